@@ -1,0 +1,3 @@
+"""Gene-expression analytics inside PostgreSQL."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,125 @@
+"""Runs the bounded steps of a kernel on several threads, and lets a cancel in between them."""
+
+import signal
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# The calling thread holds the GIL through each query; at Python's 5 ms the workers would starve.
+_SWITCH_INTERVAL = 5e-5
+
+
+class Workers:
+    """The threads that one call may use.
+
+    `check` raises if the call has been cancelled; call it at least every few tenths of a second.
+    Tasks run on other threads: they call neither `check` nor the database. Items are drawn, and
+    results consumed, on the calling thread. No thread outlives the method that started it.
+    """
+
+    def __init__(self, threads: int = 1, check: Callable[[], None] = lambda: None) -> None:
+        self.threads = threads
+        self.check = check
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """The result of `task` for each item, in order."""
+        results: list[Result] = []
+        self.feed(task, items, results.append)
+        return results
+
+    def feed(
+        self,
+        task: Callable[[Item], Result],
+        items: Iterable[Item],
+        consume: Callable[[Result], object],
+    ) -> None:
+        """Pass each item's result to `consume`, in order, with few items in memory at a time."""
+        remaining = iter(items)
+        first_two = list(islice(remaining, 2))
+        remaining = chain(first_two, remaining)
+        with _blas_threads(1):
+            if self.threads == 1 or len(first_two) < 2:
+                for item in remaining:
+                    consume(task(item))
+                    self.check()
+                return
+            with _pool(self.threads) as pool:
+                running: deque[Future[Result]] = deque()
+                for item in remaining:
+                    with _signals_blocked(_ASYNCHRONOUS_SIGNALS):
+                        running.append(pool.submit(task, item))
+                    if len(running) > 2 * self.threads:
+                        consume(self._finish(running.popleft()))
+                while running:
+                    consume(self._finish(running.popleft()))
+
+    @contextmanager
+    def threaded_blas(self) -> Iterator[None]:
+        """Let one large BLAS or LAPACK call on the calling thread use all the threads."""
+        with _signals_blocked(_ASYNCHRONOUS_SIGNALS), _blas_threads(self.threads):
+            yield
+
+    def _finish(self, future: Future[Result]) -> Result:
+        result = future.result()
+        if signal.SIGTERM in signal.sigpending():
+            raise SystemExit  # Unwinds the pool, after which the held signal is delivered.
+        self.check()
+        return result
+
+
+# A new thread inherits the mask, and PostgreSQL's handlers must run on the backend's own thread.
+_ASYNCHRONOUS_SIGNALS = frozenset(
+    {
+        signal.SIGALRM,
+        signal.SIGHUP,
+        signal.SIGINT,
+        signal.SIGQUIT,
+        signal.SIGTERM,
+        signal.SIGURG,
+        signal.SIGUSR1,
+        signal.SIGUSR2,
+    }
+)
+
+
+@contextmanager
+def _signals_blocked(signals: Iterable[int]) -> Iterator[None]:
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+
+
+@contextmanager
+def _pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    interval = sys.getswitchinterval()
+    # A backend that exits while a thread is inside BLAS can hang or crash, so SIGTERM waits.
+    with _signals_blocked({signal.SIGTERM}):
+        pool = ThreadPoolExecutor(threads)
+        sys.setswitchinterval(_SWITCH_INTERVAL)
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+            sys.setswitchinterval(interval)
+
+
+def _blas_threads(threads: int) -> Any:
+    return _blas_libraries("scipy.linalg" in sys.modules).limit(limits=threads)
+
+
+@cache
+def _blas_libraries(with_scipy: bool) -> Any:
+    """Finding them takes milliseconds. SciPy's wheels bring a second one, hence the key."""
+    return ThreadpoolController().select(user_api="blas")
