@@ -1,0 +1,1 @@
+"""Plots and the HTML report, from DataFrames. It knows no database."""
