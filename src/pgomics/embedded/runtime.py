@@ -25,6 +25,10 @@ _LIBRARIES = (
     "libopenblas 0.3.* *pthreads*" if sys.platform == "linux" else "libopenblas 0.3.*",
 )
 
+# By default glibc returns each block's buffer to the kernel and faults the next one in afresh,
+# which doubles the time to read a matrix.
+_MALLOC_TUNABLES = f"glibc.malloc.mmap_threshold={32 << 20}:glibc.malloc.trim_threshold={64 << 20}"
+
 
 @dataclass(frozen=True)
 class Runtime:
@@ -55,6 +59,7 @@ class Runtime:
             "PATH": f"{self.prefix / 'bin'}{os.pathsep}{os.defpath}",
             "LC_ALL": "C",
             "PYTHONNOUSERSITE": "1",
+            "GLIBC_TUNABLES": _MALLOC_TUNABLES,
         }
 
     def install(self) -> None:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import signal
-import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -14,13 +13,13 @@ from pathlib import Path
 from pgomics.embedded.account import Account
 from pgomics.embedded.cluster import PORT, SUPERUSER, Cluster
 from pgomics.embedded.locks import is_locked, locked
+from pgomics.embedded.ping import takes_connections
 from pgomics.embedded.places import cache_folder, default_home
 from pgomics.embedded.runtime import DEFAULT_VERSION, RELEASES, Runtime
 from pgomics.errors import InvalidArgument, NotFound, NotSupported, ServerError
 
 _PATIENCE_SECONDS = 300  # Crash recovery and the last checkpoint can each take minutes.
 _SOCKET_NAME = f".s.PGSQL.{PORT}"
-_PID_LINE, _STATE_LINE = 0, 7  # Of postmaster.pid; see PostgreSQL's pidfile.h.
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,6 @@ class EmbeddedServer:
             )
         with self._reporting_os_errors():
             if not self._is_ready():
-                self.home.mkdir(mode=0o711, parents=True, exist_ok=True)
                 with locked(self._control_lock):
                     self._bring_up()
         return self
@@ -173,29 +171,20 @@ class EmbeddedServer:
         digest = hashlib.sha256(bytes(self.home / identity.readlink())).hexdigest()
         return Path(f"/tmp/pgomics-{digest[:16]}")
 
-    def _pid_file_line(self, index: int) -> str:
-        try:
-            return (self.data / "postmaster.pid").read_bytes().splitlines()[index].decode().strip()
-        except (FileNotFoundError, IndexError):
-            return ""
-
     def _postmaster_pid(self) -> int | None:
-        if not is_locked(self._alive_lock) or not (line := self._pid_file_line(_PID_LINE)):
+        if not is_locked(self._alive_lock):
             return None
         try:
-            os.kill(int(line), 0)
-        except ProcessLookupError:
+            pid = int((self.data / "postmaster.pid").read_bytes().splitlines()[0])
+            os.kill(pid, 0)
+        except (FileNotFoundError, IndexError, ProcessLookupError):
             return None
-        return int(line)
+        return pid
 
     def _is_ready(self) -> bool:
-        if self._pid_file_line(_STATE_LINE) != "ready":
-            return False
         sockets = self._socket_folder()
-        if not Account.for_data(self.data).has_private_folder(sockets):
-            return False
-        with socket.socket(socket.AF_UNIX) as probe:
-            return probe.connect_ex(str(sockets / _SOCKET_NAME)) == 0
+        is_ours = Account.for_data(self.data).has_private_folder(sockets)
+        return is_ours and takes_connections(sockets / _SOCKET_NAME, SUPERUSER)
 
     def _is_ready_or_gone(self) -> bool:
         return self._is_ready() or not is_locked(self._alive_lock)

@@ -22,6 +22,9 @@ def tuned_settings(memory_mb: int, cores: int) -> dict[str, str | int | float]:
         "maintenance_work_mem": f"{min(memory_mb // 16, 1024)}MB",
         "temp_buffers": f"{max(min(memory_mb // 64, 256), 8)}MB",
         "wal_buffers": "64MB",
+        # A bulk write is a third faster if the WAL writer keeps up and writes each file once.
+        "wal_writer_delay": "10ms",
+        "wal_init_zero": "off",
         "max_wal_size": "4GB",
         "checkpoint_timeout": "15min",
         "random_page_cost": 1.1,

@@ -1,0 +1,3 @@
+#!/bin/sh
+PGHOST=/var/run/postgresql PGUSER="$POSTGRES_USER" PGDATABASE="$POSTGRES_DB" \
+    pgomics install --url postgresql://
