@@ -3,6 +3,11 @@
 import os
 from pathlib import Path
 
+from pgomics.embedded.account import Account
+from pgomics.errors import ServerError
+
+_LONGEST_CACHE_PATH = 200
+
 
 def default_home() -> Path:
     if chosen := os.environ.get("PGOMICS_HOME"):
@@ -13,11 +18,27 @@ def default_home() -> Path:
 
 
 def cache_folder(home: Path) -> Path:
-    """The folder for runtimes. A user with no cache folder to write to gets one in `home`."""
+    """The folder for runtimes: the user's cache folder, or the next best place that will do."""
     if chosen := os.environ.get("PGOMICS_CACHE"):
-        return Path(chosen).expanduser().resolve()
+        folder = Path(chosen).expanduser().resolve()
+        if not _suits_a_runtime(folder):
+            raise ServerError(
+                f'PGOMICS_CACHE is "{folder}", where the server cannot run',
+                hint=f"Choose a path of at most {_LONGEST_CACHE_PATH} ASCII characters.",
+            )
+        return folder
     # Root's own folder is closed to the user that the server runs as.
     caches = "/var/cache" if os.geteuid() == 0 else os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    usual = Path(os.path.abspath(os.path.expanduser(caches)), "pgomics")
-    nearest = next(folder for folder in (usual, *usual.parents) if os.path.exists(folder))
-    return usual if os.access(nearest, os.W_OK) else home / "cache"
+    for folder in (Path(os.path.abspath(os.path.expanduser(caches)), "pgomics"), home / "cache"):
+        nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+        if os.access(nearest, os.W_OK) and _suits_a_runtime(folder):
+            return folder
+    last_resort = Path(f"/var/tmp/pgomics-{os.geteuid()}")
+    Account(os.geteuid(), os.getegid()).make_private_folder(last_resort)
+    return last_resort
+
+
+def _suits_a_runtime(folder: Path) -> bool:
+    """conda-forge's programs have room for a prefix of 255 bytes, and in the C locale PL/Python
+    reads the paths of its libraries as ASCII."""
+    return len(str(folder)) <= _LONGEST_CACHE_PATH and str(folder).isascii()
