@@ -1,0 +1,52 @@
+"""Biclusters by their definitions, with no thought for speed."""
+
+from collections import defaultdict
+from fractions import Fraction
+from itertools import combinations
+
+import numpy as np
+
+PATTERNS = ["constant", "constant_rows", "constant_columns", "additive", "multiplicative"]
+
+
+def profile(pattern, row):
+    """What the genes of a bicluster have in common, or None if this gene can be in none."""
+    if np.isnan(row).any():
+        return None
+    row = [int(value) for value in row]
+    if pattern in ("constant", "constant_rows") and len(set(row)) > 1:
+        return None
+    if pattern in ("constant", "constant_columns"):
+        return tuple(row)
+    if pattern == "multiplicative":
+        return None if 0 in row else tuple(Fraction(value, row[0]) for value in row)
+    return tuple(value - row[0] for value in row)
+
+
+def maximal_biclusters(values, pattern, min_genes=1, min_samples=1):
+    """Try every set of samples, or of genes if those are fewer. Values are whole numbers."""
+    if values.shape[1] > values.shape[0]:
+        swap = {"constant_rows": "constant_columns", "constant_columns": "constant_rows"}
+        found = maximal_biclusters(values.T, swap.get(pattern, pattern), min_samples, min_genes)
+        return {(genes, samples) for samples, genes in found}
+    widest = defaultdict(list)
+    for size in range(values.shape[1], min_samples - 1, -1):
+        for samples in combinations(range(values.shape[1]), size):
+            groups = defaultdict(list)
+            for gene, row in enumerate(values[:, samples]):
+                groups[profile(pattern, row)].append(gene)
+            groups.pop(None, None)
+            for genes in map(tuple, groups.values()):
+                if not any(set(samples) < set(wider) for wider in widest[genes]):
+                    widest[genes].append(samples)
+    return {(g, s) for g, found in widest.items() for s in found if len(g) >= min_genes}
+
+
+def random_matrix(seed, n_genes, n_samples, values=(0, 1, 2)):
+    """A few levels of unequal frequency, with missing cells and a repeated gene."""
+    rng = np.random.default_rng(seed)
+    matrix = rng.choice(values, (n_genes, n_samples), p=rng.dirichlet([2] * len(values)))
+    matrix = matrix.astype(float)
+    matrix[rng.random(matrix.shape) < rng.choice([0, 0.1])] = np.nan
+    matrix[-1] = matrix[0]
+    return matrix
