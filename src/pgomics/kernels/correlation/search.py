@@ -1,0 +1,208 @@
+"""Finds the strong pairs: bounds rule out most, and the rest are computed in float64.
+
+A pair is dropped only if its upper bound is below its *floor*: the requested minimum, or a value
+that k other partners are known to reach. So the result is that of computing every pair.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import numpy as np
+
+from pgomics.kernels.arrays import Floats, Floats32, Integers, Integers32
+from pgomics.kernels.correlation.heaps import collect_candidates, rank_partners
+from pgomics.kernels.correlation.screen import Scratch
+from pgomics.kernels.correlation.sweep import Criteria, Pairs, Panel, Sweep, concatenate
+
+MOST_HELD_RESULTS = 1 << 20  # Beyond this, partners are found for a part of the rows at a time.
+
+_MOST_CANDIDATES = 1 << 20
+_TILES_PER_STEP = 8
+_PAIRS_PER_STEP = 1 << 14
+_SIGNS = {"any": (1, -1), "positive": (1, 1), "negative": (-1, -1)}
+
+
+class _Candidates(NamedTuple):
+    """Rows of (owner, partner), and of (lower bound, upper bound)."""
+
+    pairs: Integers32
+    bounds: Floats32
+
+    def take(self, indices: Integers) -> "_Candidates":
+        return _Candidates(self.pairs.take(indices, axis=0), self.bounds.take(indices, axis=0))
+
+    def reaching(self, floors: Floats32) -> "_Candidates":
+        return self.take(np.flatnonzero(self.bounds[:, 1] >= floors.take(self.pairs[:, 0])))
+
+
+def strong_pairs(sweep: Sweep, criteria: Criteria) -> Iterator[Pairs]:
+    """The pairs that meet the criteria."""
+    search = _Search(sweep, criteria, k=0)
+    for left, right in sweep.panels():
+        for candidates in search.candidates(left, right):
+            key = candidates.pairs[:, 0].astype(np.int64) << 32 | candidates.pairs[:, 1]
+            yield search.evaluate(left, right, candidates.take(np.argsort(key)))
+        del left, right
+
+
+def top_partners(sweep: Sweep, criteria: Criteria, k: int) -> Iterator[Pairs]:
+    """Each left variable's k strongest partners among those that meet the criteria, in order."""
+    if sweep.left.size * k <= 2 * MOST_HELD_RESULTS:
+        yield from _top_partners(sweep, criteria, k)
+        return
+    height = max(1, MOST_HELD_RESULTS // k)
+    for start in range(0, sweep.left.size, height):
+        for pairs in _top_partners(sweep.part(start, start + height), criteria, k):
+            yield pairs._replace(a=pairs.a + start)
+
+
+def keep_strongest(pairs: Pairs, criteria: Criteria, n_rows: int, k: int) -> Pairs:
+    """Of pairs that all have a value, the k strongest for each `a`, in order."""
+    best = _rank(pairs.a, pairs.b, criteria.strength(pairs), n_rows, k)
+    return pairs.take(best[best >= 0])
+
+
+def _rank(owner: Integers, partner: Integers, strength: Floats, n_rows: int, k: int) -> Integers:
+    """For each owner the indices of its best entries, padded with −1."""
+    best = np.full((n_rows, k), -1, dtype=np.int64)
+    rank_partners(owner, partner, strength, best)
+    return best
+
+
+def _top_partners(sweep: Sweep, criteria: Criteria, k: int) -> Iterator[Pairs]:
+    search = _Search(sweep, criteria, k)
+    size = sweep.left.size
+    kept: list[Pairs] = []
+
+    def admit(candidates: _Candidates) -> None:
+        pairs = concatenate([*kept, search.evaluate(left, right, candidates)])
+        kept[:] = [best := keep_strongest(pairs, criteria, size, k)]
+        counts = np.bincount(best.a, minlength=size)
+        full = np.flatnonzero(counts == k)
+        weakest[full] = criteria.strength(best)[np.cumsum(counts)[full] - 1]
+        np.maximum(search.floors, _float32_below(weakest), out=search.floors)
+
+    weakest = np.zeros(size)
+    for left, right in sweep.panels():
+        for candidates in search.candidates(left, right):
+            if len(candidates.pairs) > 2 * k * size:
+                # Exact values of the likeliest raise the floors, which spares most of the others.
+                owner, partner = candidates.pairs.T.astype(np.int64, order="C")
+                best = _rank(owner, partner, candidates.bounds[:, 0].astype(np.float64), size, k)
+                likeliest = best[best >= 0]
+                admit(candidates.take(likeliest))
+                candidates.bounds[likeliest] = np.nan
+                candidates = candidates.reaching(search.floors)
+            admit(candidates)
+            # Later partners lose a tie, so a row of perfect correlations is final.
+            search.floors[weakest >= sweep.measure.ceiling] = np.inf
+        del left, right
+    yield from kept
+
+
+def _float32_below(values: Floats) -> Floats32:
+    below = np.nextafter(np.minimum(values, 1e38).astype(np.float32), np.float32(-np.inf))
+    return np.asarray(below)
+
+
+class _Search:
+    """The floors of the left variables, and heaps of their k best lower bounds."""
+
+    def __init__(self, sweep: Sweep, criteria: Criteria, k: int) -> None:
+        self.sweep, self.criteria = sweep, criteria
+        self.floors = _float32_below(np.full(sweep.left.size, criteria.floor))
+        self.heaps = np.full((sweep.left.size, k), -np.inf, dtype=np.float32)
+        self.locks: dict[int, threading.Lock] = {}
+        self.scratch = Scratch()
+
+    def candidates(self, left: Panel, right: Panel) -> Iterator[_Candidates]:
+        """The pairs of two panels that may be wanted, in lots of bounded size."""
+        limit = max(_MOST_CANDIDATES, 2 * self.heaps.size)
+        steps = self._steps(left, right)
+        found: list[_Candidates] = []
+        held = 0
+
+        def hold(parts: list[_Candidates]) -> None:
+            nonlocal held
+            found.extend(parts)
+            held += sum(len(part.pairs) for part in parts)
+
+        def while_room() -> Iterator[tuple[Panel, list[Panel]]]:
+            while held <= 2 * limit and steps:
+                yield steps.pop()
+
+        while steps:
+            self.sweep.workers.feed(self._screen, while_room(), hold)
+            joined = _Candidates(*map(np.concatenate, zip(*found, strict=True)))
+            found[:] = [joined.reaching(self.floors)]
+            held = len(found[0].pairs)
+            if held > limit or not steps:
+                held = 0
+                yield found.pop()
+
+    def evaluate(self, left: Panel, right: Panel, candidates: _Candidates) -> Pairs:
+        """The candidates that meet the criteria, with their results."""
+
+        def task(start: int) -> Pairs:
+            owner, partner = candidates.pairs[start : start + chunk].T.astype(np.int64, order="C")
+            a, b = owner, partner
+            if self.sweep.symmetric:
+                a, b = np.minimum(owner, partner), np.maximum(owner, partner)
+            results = self.sweep.measure.pairs(
+                left.data, right.data, a - left.start, b - right.start
+            )
+            return self.criteria.select(Pairs(owner, partner, results), defined=True)
+
+        chunk = min(_PAIRS_PER_STEP, self.sweep.pairs_per_step(singly=True))
+        starts = range(0, max(1, len(candidates.pairs)), chunk)
+        return concatenate(self.sweep.workers.map(task, starts))
+
+    def _steps(self, left: Panel, right: Panel) -> list[tuple[Panel, list[Panel]]]:
+        """A band of rows with a run of bands of columns for each step, the last step first."""
+        side = self.sweep.band
+
+        def bands(panel: Panel) -> list[Panel]:
+            return self.sweep.workers.map(
+                lambda band: band._replace(data=self.sweep.measure.band(band.data)),
+                panel.split(side),
+            )
+
+        rows = bands(left)
+        columns = rows if right is left else bands(right)
+        self.locks = {band.start: threading.Lock() for band in rows + columns}
+        run = max(1, min(_TILES_PER_STEP, self.sweep.pairs_per_step() // side**2))
+        return [
+            (band, columns[first : first + run])
+            for index, band in enumerate(rows)
+            for first in range(index if right is left else 0, len(columns), run)
+        ][::-1]
+
+    def _screen(self, step: tuple[Panel, list[Panel]]) -> list[_Candidates]:
+        rows, run = step
+        return [self._screen_tile(rows, columns) for columns in run]
+
+    def _screen_tile(self, rows: Panel, columns: Panel) -> _Candidates:
+        sweep = self.sweep
+        estimate, margin = sweep.measure.bounds(
+            rows.data, columns.data, self.criteria.min_n, self.scratch
+        )
+        mirrored = sweep.symmetric and self.heaps.size > 0
+        if (wanted := sweep.wanted(rows, columns)) is not None:
+            estimate[~wanted] = np.nan
+        pairs = self.scratch.array("pairs", 2 * estimate.size, 2).view(np.int32)
+        bounds = self.scratch.array("bounds", 2 * estimate.size, 2)
+        own = slice(rows.start, rows.stop)
+        other = slice(columns.start, columns.stop) if mirrored else slice(0, 0)
+        column_floors = self.floors[other] if mirrored else np.zeros(columns.size, np.float32)
+        with ExitStack() as held:
+            for start in sorted({rows.start, columns.start if mirrored else rows.start}):
+                held.enter_context(self.locks[start])
+            count = collect_candidates(
+                estimate, margin, *_SIGNS[self.criteria.sign],
+                rows.start, self.floors[own], self.heaps[own],
+                columns.start, column_floors, self.heaps[other],
+                mirrored, pairs, bounds,
+            )  # fmt: skip
+        return _Candidates(pairs[:count].copy(), bounds[:count].copy())

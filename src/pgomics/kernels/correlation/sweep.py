@@ -1,0 +1,198 @@
+"""Visits all pairs of variables, a tile at a time, holding at most two panels of them."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+
+from pgomics.kernels.arrays import Floats, Integers, Mask
+from pgomics.kernels.correlation.coefficients import N, R
+from pgomics.kernels.correlation.measures import Measure
+from pgomics.kernels.workers import Workers
+
+Result = TypeVar("Result")
+Sign = Literal["any", "positive", "negative"]
+
+BAND = 384  # A float32 tile of this side stays in the level-2 cache.
+BYTES_PER_CELL = 32  # Values, scores, their order, and the screen's two float32 copies.
+
+_STEP_NANOSECONDS = 1e8
+_PAIRS_PER_STRIP = 1 << 18
+
+
+class Variables(NamedTuple):
+    """One side of a comparison. `read` returns some of its rows as a C-ordered array."""
+
+    size: int
+    width: int
+    has_missing: bool
+    read: Callable[[slice], Floats]
+
+
+class Pairs(NamedTuple):
+    """Row `a` of the left side, row `b` of the right, and a column of `results` for each pair."""
+
+    a: Integers
+    b: Integers
+    results: Floats
+
+    def take(self, chosen: Integers | Mask) -> "Pairs":
+        indices = np.flatnonzero(chosen) if chosen.dtype == np.bool_ else chosen
+        return Pairs(self.a[indices], self.b[indices], self.results.take(indices, axis=1))
+
+
+def concatenate(parts: list[Pairs]) -> Pairs:
+    if len(parts) == 1:
+        return parts[0]
+    return Pairs(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+
+
+class Criteria(NamedTuple):
+    """Which pairs are wanted. A pair with no value passes only if its value is not asked about."""
+
+    min_strength: float = 0.0
+    sign: Sign = "any"
+    min_n: int = 0
+
+    @property
+    def floor(self) -> float:
+        return self.min_strength if self.sign == "any" else max(self.min_strength, 5e-324)
+
+    def strength(self, pairs: Pairs) -> Floats:
+        value = pairs.results[R]
+        return np.abs(value) if self.sign == "any" else value if self.sign == "positive" else -value
+
+    def select(self, pairs: Pairs, *, defined: bool = False) -> Pairs:
+        if defined or self.floor > 0:
+            pairs = pairs.take(self.strength(pairs) >= self.floor)
+        return pairs.take(pairs.results[N] >= self.min_n) if self.min_n else pairs
+
+
+class Panel(NamedTuple):
+    """Consecutive variables from the row `start`, as the measure prepared them."""
+
+    start: int
+    stop: int
+    data: Any
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+    def split(self, height: int) -> list["Panel"]:
+        return [self.rows(row, row + height) for row in range(self.start, self.stop, height)]
+
+    def rows(self, start: int, stop: int) -> "Panel":
+        start, stop = max(start, self.start), min(stop, self.stop)
+        return Panel(start, stop, self.data[start - self.start : stop - self.start])
+
+
+@dataclass
+class Sweep:
+    """Every variable of `left` with every one of `right`, or with none given, each pair once.
+
+    `twins` gives for each left variable its own row on the right, or −1; none is its own partner.
+    """
+
+    measure: Measure
+    left: Variables
+    right: Variables | None
+    twins: Integers | None
+    panel_height: int
+    workers: Workers
+    _loaded: dict[tuple[bool, int], Panel] = field(default_factory=dict)
+
+    @property
+    def symmetric(self) -> bool:
+        return self.right is None
+
+    @property
+    def band(self) -> int:
+        """The side of a tile that takes a step or less."""
+        return max(1, min(BAND, math.isqrt(self.pairs_per_step())))
+
+    def pairs_per_step(self, *, singly: bool = False) -> int:
+        """From the rough cost of a pair and sample, in nanoseconds, on the dearest route."""
+        cost = 1.0 if singly else 0.05
+        if self.left.has_missing or (self.right and self.right.has_missing):
+            cost = 6.0 if self.measure.method.by_order else max(cost, 0.4)
+        return max(1, int(_STEP_NANOSECONDS / (cost * max(1, self.left.width))))
+
+    def part(self, start: int, stop: int) -> "Sweep":
+        """Some of the left variables, each with all its partners."""
+        stop = min(stop, self.left.size)
+        twins = np.arange(self.left.size) if self.symmetric else self.twins
+
+        def read(rows: slice) -> Floats:
+            return self.left.read(slice(start + rows.start, start + rows.stop))
+
+        self._loaded.clear()
+        return replace(
+            self,
+            left=self.left._replace(size=stop - start, read=read),
+            right=self.right or self.left,
+            twins=None if twins is None else twins[start:stop],
+            _loaded={},
+        )
+
+    def panels(self) -> Iterator[tuple[Panel, Panel]]:
+        """A symmetric sweep gives the upper triangle. Partners come in the order of their rows."""
+        height = self.panel_height
+        for start in range(0, self.left.size, height):
+            for other in range(start * self.symmetric, (self.right or self.left).size, height):
+                wanted = (False, start), (not self.symmetric, other)
+                self._loaded = {key: self._loaded[key] for key in wanted if key in self._loaded}
+                yield self._panel(*wanted[0]), self._panel(*wanted[1])
+
+    def _panel(self, on_right: bool, start: int) -> Panel:
+        if (on_right, start) not in self._loaded:
+            side = self.right if self.right and on_right else self.left
+            stop = min(start + self.panel_height, side.size)
+            data = self.measure.prepare(side.read(slice(start, stop)), self.workers)
+            self._loaded[on_right, start] = Panel(start, stop, data)
+        return self._loaded[on_right, start]
+
+    def wanted(self, left: Panel, right: Panel) -> Mask | None:
+        """Which cells of a tile are pairs of this sweep; None if all are."""
+        columns = np.arange(right.start, right.stop)
+        if self.symmetric and right.start < left.stop:
+            return np.arange(left.start, left.stop)[:, None] < columns
+        if self.twins is not None:
+            return np.asarray(self.twins[left.start : left.stop, None] != columns)
+        return None
+
+    def tiles(self, task: Callable[[Panel, Panel], Result], *, wide: bool) -> Iterator[Result]:
+        """`task` of each tile. Square tiles are fastest; wide ones keep pairs in order of `a`."""
+        for left, right in self.panels():
+            height = width = self.band
+            if wide:
+                area = min(_PAIRS_PER_STRIP, self.pairs_per_step())
+                width = min(right.size, max(area // 16, self.band))
+                height = max(1, area // width)
+            steps = (
+                (rows, columns)
+                for rows in left.split(height)
+                for columns in right.rows(rows.start * self.symmetric, right.stop).split(width)
+            )
+            while wave := list(islice(steps, self.workers.threads * (2 if wide else 16))):
+                yield from self.workers.map(lambda step: task(*step), wave)
+            del left, right, steps
+
+    def all_pairs(self, finish: Callable[[Pairs], Result]) -> Iterator[Result]:
+        """`finish` of each batch of pairs, which runs on a worker's thread."""
+
+        def task(left: Panel, right: Panel) -> Result:
+            tile = self.measure.tile(left.data, right.data)
+            return finish(list_tile(tile, left, right, self.wanted(left, right)))
+
+        return self.tiles(task, wide=True)
+
+
+def list_tile(tile: Floats, left: Panel, right: Panel, wanted: Mask | None) -> Pairs:
+    a = np.repeat(np.arange(left.start, left.stop), right.size)
+    b = np.tile(np.arange(right.start, right.stop), left.size)
+    pairs = Pairs(a, b, tile.reshape(len(tile), -1))
+    return pairs if wanted is None else pairs.take(wanted.ravel())
