@@ -137,12 +137,12 @@ def _needs_rescoring(sums: Sums, left: Profiles, right: Profiles, a: Integers, b
 
 
 def _rescore(left: Profiles, right: Profiles, a: Integers, b: Integers) -> Floats:
-    from pgomics.kernels.correlation.scores import rescore_pairs
+    from pgomics.kernels.correlation.scores import Side, rescore_pairs
 
-    def side(profiles: Profiles, rows: Integers) -> tuple[Floats, object, int, Integers]:
+    def side(profiles: Profiles, rows: Integers) -> Side:
         values, rows = np.ascontiguousarray(profiles.values), np.ascontiguousarray(rows)
-        return values, profiles.order, profiles.method.scoring, rows
+        return values, profiles.order, profiles.scores, profiles.method.scoring, rows
 
     summed = np.empty((len(Sums._fields), len(a)))
-    rescore_pairs(*side(left, a), *side(right, b), left.method.max_p_outliers, summed)  # type: ignore[call-arg, arg-type]
+    rescore_pairs(side(left, a), side(right, b), left.method.max_p_outliers, summed)
     return correlation_from_nlq(Sums(*summed), left.method.name)

@@ -1,4 +1,7 @@
-"""Compiled selection of the k strongest partners of each variable."""
+"""Compiled selection of the k strongest partners of each variable.
+
+Subroutines allocate nothing, and `_nrt=False` spares them Numba's atomic reference counting.
+"""
 
 import numpy as np
 
@@ -6,7 +9,7 @@ from pgomics.kernels.arrays import Floats, Floats32, Integers, Integers32
 from pgomics.kernels.jit import kernel, subroutine
 
 
-@subroutine()
+@subroutine(_nrt=False)
 def _raise_floor(floors: Floats32, heaps: Floats32, row: int, lower: float) -> None:
     """Put a lower bound in the min-heap of a row's k best; the floor is at least its root."""
     k = heaps.shape[1]
@@ -85,14 +88,14 @@ def collect_candidates(
     return found
 
 
-@subroutine()
+@subroutine(_nrt=False)
 def _weaker(strength: Floats, partner: Integers, one: int, other: int) -> bool:
     if strength[one] == strength[other]:
         return bool(partner[one] > partner[other])
     return bool(strength[one] < strength[other])
 
 
-@subroutine()
+@subroutine(_nrt=False)
 def _sink(heap: Integers, size: int, entry: int, strength: Floats, partner: Integers) -> None:
     """Replace the root, which is the weakest entry, by `entry`."""
     place = 0

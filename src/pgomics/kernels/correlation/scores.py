@@ -14,9 +14,10 @@ from pgomics.kernels.jit import kernel, readonly, subroutine
 _VALUES = readonly("float64", 2)
 _ORDER = readonly("int32", 2)
 _ROWS = readonly("int64", 1)
+_MOST_DROPPED = 12
 
 
-@subroutine()
+@subroutine(_nrt=False)
 def _sort_shared(
     values: Floats, order: Integers32, partner: Floats, ordered: Floats, samples: Integers32
 ) -> int:
@@ -30,7 +31,7 @@ def _sort_shared(
     return n
 
 
-@subroutine()
+@subroutine(_nrt=False)
 def average_ranks(ordered: Floats, samples: Integers32, n: int, scores: Floats) -> None:
     """Ranks about their mean, so that their sums are exact."""
     for sample in range(len(scores)):
@@ -46,7 +47,26 @@ def average_ranks(ordered: Floats, samples: Integers32, n: int, scores: Floats) 
             first = last + 1
 
 
-@subroutine()
+@subroutine(_nrt=False)
+def _drop_from_ranks(ranks: Floats, partner: Floats, lost: Floats, scores: Floats) -> bool:
+    """Rerank without a sort, if the partner lacks few samples: each draws the others half in."""
+    n_lost = 0
+    for sample in range(len(ranks)):
+        scores[sample] = ranks[sample] if partner[sample] == partner[sample] else np.nan
+    for sample in range(len(ranks)):
+        if partner[sample] != partner[sample] and ranks[sample] == ranks[sample]:
+            lost[n_lost] = ranks[sample]
+            n_lost += 1
+    if n_lost > _MOST_DROPPED:
+        return False
+    for index in range(n_lost):
+        dropped = lost[index]
+        for sample in range(len(ranks)):
+            scores[sample] -= min(max(ranks[sample] - dropped, -0.5), 0.5)
+    return True
+
+
+@subroutine(_nrt=False)
 def _quantile(ordered: Floats, position: float) -> float:
     below = int(position)
     fraction = position - below
@@ -55,7 +75,7 @@ def _quantile(ordered: Floats, position: float) -> float:
     return float(ordered[below] + fraction * (ordered[below + 1] - ordered[below]))
 
 
-@subroutine()
+@subroutine(_nrt=False)
 def _radius(ordered: Floats, n: int, count: int, low: float, high: float) -> float:
     """The least radius that takes in `count` values from both `low` and `high` as the centre."""
     first, last = 0, n - count
@@ -68,13 +88,13 @@ def _radius(ordered: Floats, n: int, count: int, low: float, high: float) -> flo
     return float(max(high - ordered[first], ordered[first + count - 1] - low))
 
 
-@subroutine()
+@subroutine(_nrt=False)
 def median_absolute_deviation(ordered: Floats, n: int, median: float) -> float:
     lower = _radius(ordered, n, (n + 1) // 2, median, median)
     return (lower + _radius(ordered, n, n // 2 + 1, median, median)) / 2
 
 
-@subroutine()
+@subroutine(_nrt=False)
 def _reach(ordered: Floats, n: int, max_p_outliers: float) -> tuple[float, float, float]:
     """The median, and how far below and above it the weight falls to zero; 0 if the MAD is."""
     median = _quantile(ordered, (n - 1) / 2)
@@ -86,20 +106,20 @@ def _reach(ordered: Floats, n: int, max_p_outliers: float) -> tuple[float, float
     return median, max(reach, 2 * (median - low)), max(reach, 2 * (high - median))
 
 
-@subroutine()
+@subroutine(_nrt=False)
 def biweight(deviation: float, inverse_reach: float) -> float:
     """Tukey's weight (1 − u²)² times the deviation."""
     u = deviation * inverse_reach
     return deviation * (1 - u * u) ** 2 if abs(u) < 1 else 0.0
 
 
-@subroutine()
+@subroutine(_nrt=False)
 def _unit(spread: float) -> float:
     """The power of two that brings `spread` near 1, so that squares stay in range."""
     return math.ldexp(1.0, -max(math.frexp(spread)[1], -1000))
 
 
-@subroutine()
+@subroutine(_nrt=False)
 def _centre(values: Floats, partner: Floats, scores: Floats, normalize: bool) -> None:
     """Deviations from the mean; exactly zero if the shared values are all equal."""
     shift, total, largest, n = 0.0, 0.0, 0.0, 0
@@ -117,7 +137,7 @@ def _centre(values: Floats, partner: Floats, scores: Floats, normalize: bool) ->
         scores[sample] = (scores[sample] - total / n) * unit
 
 
-@subroutine()
+@subroutine(_nrt=False)
 def _score(
     values: Floats,
     order: Integers32,
@@ -148,7 +168,7 @@ def _score(
         scores[sample] = score if shared else np.nan
 
 
-@subroutine(fastmath={"reassoc", "contract"})
+@subroutine(_nrt=False, fastmath={"reassoc", "contract"})
 def _sum_shared(x: Floats, y: Floats, sums: Floats, pair: int) -> None:
     n = l_a = l_b = q_ab = q_aa = q_bb = 0.0
     for sample in range(len(x)):
@@ -184,35 +204,35 @@ def sum_pairs(left: Floats, right: Floats, a: Integers, b: Integers, sums: Float
         _sum_shared(left[a[pair]], right[b[pair]], sums, pair)
 
 
-_SIDE = f"{_VALUES}, {_ORDER}, int64, {_ROWS}"
+_SIDE = f"Tuple(({_VALUES}, {_ORDER}, {_VALUES}, int64, {_ROWS}))"
+Side = tuple[Floats, Integers32, Floats, int, Integers]
 
 
 @kernel(f"void({_SIDE}, {_SIDE}, float64, float64[:, ::1])")
-def rescore_pairs(
-    left: Floats,
-    left_order: Integers32,
-    left_scoring: int,
-    a: Integers,
-    right: Floats,
-    right_order: Integers32,
-    right_scoring: int,
-    b: Integers,
-    max_p_outliers: float,
-    sums: Floats,
-) -> None:
-    """n, L and Q of each listed pair, scored afresh on its shared samples."""
-    width = left.shape[1]
-    ordered, x_scores, y_scores = np.empty(width), np.empty(width), np.empty(width)
+def rescore_pairs(left: Side, right: Side, max_p_outliers: float, sums: Floats) -> None:
+    """n, L and Q of each pair, scored afresh on its shared samples.
+
+    A side is its values, order, scores and scoring, and its row in each pair.
+    """
+    x_values, x_order, x_scores, x_scoring, a = left
+    y_values, y_order, y_scores, y_scoring, b = right
+    width = x_values.shape[1]
+    ordered, x, y = np.empty(width), np.empty(width), np.empty(width)
     samples = np.empty(width, np.int32)
     for pair in range(len(a)):
-        x, y = left[a[pair]], right[b[pair]]
-        x_order, y_order = left_order[a[pair]], right_order[b[pair]]
-        _score(x, x_order, y, left_scoring, max_p_outliers, ordered, samples, x_scores)
-        _score(y, y_order, x, right_scoring, max_p_outliers, ordered, samples, y_scores)
-        _sum_shared(x_scores, y_scores, sums, pair)
+        i, j = a[pair], b[pair]
+        if not (x_scoring == RANKS and _drop_from_ranks(x_scores[i], y_scores[j], ordered, x)):
+            _score(
+                x_values[i], x_order[i], y_scores[j], x_scoring, max_p_outliers, ordered, samples, x
+            )
+        if not (y_scoring == RANKS and _drop_from_ranks(y_scores[j], x_scores[i], ordered, y)):
+            _score(
+                y_values[j], y_order[j], x_scores[i], y_scoring, max_p_outliers, ordered, samples, y
+            )
+        _sum_shared(x, y, sums, pair)
 
 
-@subroutine()
+@subroutine(_nrt=False)
 def _biweight_drift(ordered: Floats, n: int, lost: int, max_p_outliers: float) -> float:
     """Bounds how far the vector of biweights moves when any `lost` samples or fewer are dropped.
 

@@ -5,7 +5,7 @@ that k other partners are known to reach. So the result is that of computing eve
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from pgomics.kernels.correlation.sweep import Criteria, Pairs, Panel, Sweep, con
 
 MOST_HELD_RESULTS = 1 << 20  # Beyond this, partners are found for a part of the rows at a time.
 
-_MOST_CANDIDATES = 1 << 20
+_MOST_CANDIDATES = 1 << 21
 _TILES_PER_STEP = 8
 _PAIRS_PER_STEP = 1 << 14
 _SIGNS = {"any": (1, -1), "positive": (1, 1), "negative": (-1, -1)}
@@ -37,11 +37,15 @@ class _Candidates(NamedTuple):
         return self.take(np.flatnonzero(self.bounds[:, 1] >= floors.take(self.pairs[:, 0])))
 
 
+def _join(parts: list[_Candidates]) -> _Candidates:
+    return _Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 def strong_pairs(sweep: Sweep, criteria: Criteria) -> Iterator[Pairs]:
     """The pairs that meet the criteria."""
     search = _Search(sweep, criteria, k=0)
     for left, right in sweep.panels():
-        for candidates in search.candidates(left, right):
+        for candidates in search.candidates(left, right, thin=lambda all_: all_):
             key = candidates.pairs[:, 0].astype(np.int64) << 32 | candidates.pairs[:, 1]
             yield search.evaluate(left, right, candidates.take(np.argsort(key)))
         del left, right
@@ -75,6 +79,7 @@ def _top_partners(sweep: Sweep, criteria: Criteria, k: int) -> Iterator[Pairs]:
     search = _Search(sweep, criteria, k)
     size = sweep.left.size
     kept: list[Pairs] = []
+    weakest = np.zeros(size)
 
     def admit(candidates: _Candidates) -> None:
         pairs = concatenate([*kept, search.evaluate(left, right, candidates)])
@@ -84,17 +89,22 @@ def _top_partners(sweep: Sweep, criteria: Criteria, k: int) -> Iterator[Pairs]:
         weakest[full] = criteria.strength(best)[np.cumsum(counts)[full] - 1]
         np.maximum(search.floors, _float32_below(weakest), out=search.floors)
 
-    weakest = np.zeros(size)
+    def thin(candidates: _Candidates) -> _Candidates:
+        """Under wide margins, exact values of the likeliest rule out most of the others."""
+        if len(candidates.pairs) <= 2 * k * size:
+            return candidates
+        with np.errstate(invalid="ignore"):
+            estimate = candidates.bounds[:, 0] / 2 + candidates.bounds[:, 1] / 2
+        likely = np.flatnonzero(estimate >= search.floors.take(candidates.pairs[:, 0]))
+        owner, partner = candidates.take(likely).pairs.T.astype(np.int64, order="C")
+        best = _rank(owner, partner, estimate[likely].astype(np.float64), size, k)
+        likeliest = likely[best[best >= 0]]
+        admit(candidates.take(likeliest))
+        candidates.bounds[likeliest] = np.nan
+        return candidates.reaching(search.floors)
+
     for left, right in sweep.panels():
-        for candidates in search.candidates(left, right):
-            if len(candidates.pairs) > 2 * k * size:
-                # Exact values of the likeliest raise the floors, which spares most of the others.
-                owner, partner = candidates.pairs.T.astype(np.int64, order="C")
-                best = _rank(owner, partner, candidates.bounds[:, 0].astype(np.float64), size, k)
-                likeliest = best[best >= 0]
-                admit(candidates.take(likeliest))
-                candidates.bounds[likeliest] = np.nan
-                candidates = candidates.reaching(search.floors)
+        for candidates in search.candidates(left, right, thin):
             admit(candidates)
             # Later partners lose a tie, so a row of perfect correlations is final.
             search.floors[weakest >= sweep.measure.ceiling] = np.inf
@@ -117,29 +127,32 @@ class _Search:
         self.locks: dict[int, threading.Lock] = {}
         self.scratch = Scratch()
 
-    def candidates(self, left: Panel, right: Panel) -> Iterator[_Candidates]:
+    def candidates(
+        self, left: Panel, right: Panel, thin: Callable[[_Candidates], _Candidates]
+    ) -> Iterator[_Candidates]:
         """The pairs of two panels that may be wanted, in lots of bounded size."""
-        limit = max(_MOST_CANDIDATES, 2 * self.heaps.size)
         steps = self._steps(left, right)
         found: list[_Candidates] = []
-        held = 0
+        fresh = 0
 
         def hold(parts: list[_Candidates]) -> None:
-            nonlocal held
+            nonlocal fresh
             found.extend(parts)
-            held += sum(len(part.pairs) for part in parts)
+            fresh += sum(len(part.pairs) for part in parts)
 
         def while_room() -> Iterator[tuple[Panel, list[Panel]]]:
-            while held <= 2 * limit and steps:
+            while fresh <= _MOST_CANDIDATES and steps:
                 yield steps.pop()
 
         while steps:
+            fresh = 0
             self.sweep.workers.feed(self._screen, while_room(), hold)
-            joined = _Candidates(*map(np.concatenate, zip(*found, strict=True)))
-            found[:] = [joined.reaching(self.floors)]
-            held = len(found[0].pairs)
-            if held > limit or not steps:
-                held = 0
+            reaching = self.sweep.workers.map(
+                lambda parts: _join(parts).reaching(self.floors),
+                (found[first : first + 64] for first in range(0, len(found), 64)),
+            )
+            found[:] = [thin(_join(reaching))]
+            if len(found[0].pairs) > _MOST_CANDIDATES or not steps:
                 yield found.pop()
 
     def evaluate(self, left: Panel, right: Panel, candidates: _Candidates) -> Pairs:
@@ -150,9 +163,11 @@ class _Search:
             a, b = owner, partner
             if self.sweep.symmetric:
                 a, b = np.minimum(owner, partner), np.maximum(owner, partner)
+            # A pair that both its variables may want is listed twice in a row.
+            new = (np.diff(a, prepend=-1) != 0) | (np.diff(b, prepend=-1) != 0)
             results = self.sweep.measure.pairs(
-                left.data, right.data, a - left.start, b - right.start
-            )
+                left.data, right.data, a[new] - left.start, b[new] - right.start
+            ).take(np.cumsum(new) - 1, axis=1)
             return self.criteria.select(Pairs(owner, partner, results), defined=True)
 
         chunk = min(_PAIRS_PER_STEP, self.sweep.pairs_per_step(singly=True))

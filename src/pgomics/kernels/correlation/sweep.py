@@ -112,13 +112,14 @@ class Sweep:
     @property
     def band(self) -> int:
         """The side of a tile that takes a step or less."""
-        return max(1, min(BAND, math.isqrt(self.pairs_per_step())))
+        side = min(BAND, math.isqrt(self.pairs_per_step()))
+        return side // 16 * 16 or side  # Vector loops like whole registers.
 
     def pairs_per_step(self, *, singly: bool = False) -> int:
         """From the rough cost of a pair and sample, in nanoseconds, on the dearest route."""
         cost = 1.0 if singly else 0.05
         if self.left.has_missing or (self.right and self.right.has_missing):
-            cost = 6.0 if self.measure.method.by_order else max(cost, 0.4)
+            cost = 3.5 if self.measure.method.by_order else max(cost, 0.4)
         return max(1, int(_STEP_NANOSECONDS / (cost * max(1, self.left.width))))
 
     def part(self, start: int, stop: int) -> "Sweep":
@@ -161,7 +162,9 @@ class Sweep:
         if self.symmetric and right.start < left.stop:
             return np.arange(left.start, left.stop)[:, None] < columns
         if self.twins is not None:
-            return np.asarray(self.twins[left.start : left.stop, None] != columns)
+            twins = self.twins[left.start : left.stop]
+            if ((right.start <= twins) & (twins < right.stop)).any():
+                return np.asarray(twins[:, None] != columns)
         return None
 
     def tiles(self, task: Callable[[Panel, Panel], Result], *, wide: bool) -> Iterator[Result]:
