@@ -1,0 +1,104 @@
+"""Tells a source's format from its content, and hands it to that format's reader."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from pgomics.errors import InvalidArgument, InvalidData
+from pgomics.readers import gct
+from pgomics.readers.arrays import read_anndata, read_array, read_h5ad
+from pgomics.readers.delimited import DelimitedGrid, find_dialect
+from pgomics.readers.files import find_files, identify, label_of, library_errors, stem_of
+from pgomics.readers.frames import FRAME_LABEL, frame_table, parquet_table
+from pgomics.readers.grid import Grid
+from pgomics.readers.header import find_header
+from pgomics.readers.lines import Lines
+from pgomics.readers.matrix import RawMatrix, Reading
+from pgomics.readers.series_matrix import read_series_matrix
+from pgomics.readers.several import read_several
+from pgomics.readers.soft import read_soft
+from pgomics.readers.tables import read_table
+from pgomics.readers.tenx import read_tenx, without_companions
+from pgomics.readers.workbook import open_sheet
+
+TextFormat = Literal["series_matrix", "soft", "matrix_market", "table"]
+
+_OPENINGS: dict[TextFormat, str] = {
+    "series_matrix": r'"?!(series|sample)_',
+    "soft": r"\^(database|dataset|series|platform|sample|annotation)\b",
+    "matrix_market": r"%%MatrixMarket",
+}
+
+
+def text_format(lines: Lines) -> TextFormat:
+    start = lines.peek(1000).lstrip()
+    return next((f for f, opening in _OPENINGS.items() if re.match(opening, start, re.I)), "table")
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def given_paths(source: Any) -> list[Path]:
+    """Empty for a source that is in memory."""
+    if is_path(source):
+        return [Path(source)]
+    if isinstance(source, list | tuple) and all(map(is_path, source)):
+        return list(map(Path, source))
+    return []
+
+
+def read_source(source: Any, reading: Reading) -> RawMatrix:
+    is_array = hasattr(source, "ndim") and not hasattr(source, "index")
+    if (reading.options.genes or reading.options.samples) and not is_array:
+        raise InvalidArgument(
+            "genes and samples name the rows and columns of an array; this source names its own"
+        )
+    if given := given_paths(source):
+        paths = without_companions([file for path in given for file in find_files(path, reading)])
+        if len(paths) > 1:
+            return read_several(paths, reading, _read_file)
+        return _read_file(paths[0], stem_of(paths[0]), reading)
+    if hasattr(source, "obs") and hasattr(source, "var"):
+        return read_anndata(source, reading)
+    if hasattr(source, "columns") and hasattr(source, "index"):
+        with library_errors(FRAME_LABEL):
+            table = frame_table(source, reading)
+        return read_table(table, "sample")
+    if is_array:
+        return read_array(source, reading)
+    raise InvalidArgument(
+        f"cannot load from this {type(source).__name__}",
+        hint="Pass a path, a list of paths, a pandas DataFrame, an array or an AnnData object.",
+    )
+
+
+def _read_file(path: Path, stem: str, reading: Reading) -> RawMatrix:
+    kind, path = identify(path, reading)
+    if kind == "hdf5":
+        return read_h5ad(path, reading)
+    if kind == "parquet":
+        return read_table(parquet_table(path, reading), stem)
+    if kind == "workbook":
+        return _read_grid(open_sheet(path, reading), stem)
+    if kind != "text":
+        raise InvalidData(
+            f"{label_of(path)} is an archive among other files", hint="Load it alone."
+        )
+    lines = Lines(path, reading)
+    match text_format(lines):
+        case "series_matrix":
+            return read_series_matrix(lines, reading)
+        case "soft":
+            return read_soft(lines, reading)
+        case "matrix_market":
+            return read_tenx(lines, path, reading)
+        case "table":
+            return _read_grid(DelimitedGrid(lines, find_dialect(lines, reading), reading), stem)
+
+
+def _read_grid(grid: Grid, stem: str) -> RawMatrix:
+    if grid.head and grid.head[0].cells[0] in gct.VERSIONS:
+        return gct.read_gct(grid)
+    return read_table(find_header(grid), stem)
