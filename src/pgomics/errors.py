@@ -95,3 +95,31 @@ def quoted_list(names: Iterable[str], most: int = 5) -> str:
     listed = list(names)
     shown = ", ".join(f'"{name}"' for name in listed[:most])
     return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
+
+
+def error_from_sqlstate(
+    sqlstate: str, message: str, detail: str | None, hint: str | None
+) -> PgomicsError:
+    """The error of our class for what the server raised. It keeps the server's SQLSTATE."""
+    exact = {kind.sqlstate: kind for kind in PgomicsError.__subclasses__()}
+    kind = exact.get(sqlstate) or _KINDS.get(sqlstate) or _KINDS.get(sqlstate[:2], PgomicsError)
+    error = kind(message, detail=detail, hint=hint)
+    error.sqlstate = sqlstate
+    return error
+
+
+_KINDS: dict[str, type[PgomicsError]] = {
+    "08": ServerError,
+    "22": InvalidData,
+    "25006": NotSupported,
+    "28": PermissionDenied,
+    "3F000": NotFound,
+    "40": Conflict,
+    "42703": NotFound,
+    "42883": NotFound,
+    "42P01": NotFound,
+    "42P07": AlreadyExists,
+    "53": LimitExceeded,
+    "54": LimitExceeded,
+    "57": ServerError,
+}

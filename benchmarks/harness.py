@@ -1,0 +1,129 @@
+"""What the benchmarks share: a server, made-up data, timing, and the table of results."""
+
+import argparse
+import itertools
+import statistics
+import sys
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import psycopg
+
+import pgomics
+from pgomics.client.embedded import embedded_url
+
+_numbers = itertools.count()
+
+
+def expression_matrix(n_genes, n_samples, *, seed=0, missing=0.0):
+    """Log-scale values with a few shared factors, and genes of unequal level and spread."""
+    rng = np.random.default_rng(seed)
+    n_factors = 12
+    weights = rng.normal(size=(n_genes, n_factors)) * 0.8 ** np.arange(n_factors) * 0.6
+    values = weights @ rng.normal(size=(n_factors, n_samples))
+    values += rng.standard_normal((n_genes, n_samples))
+    values *= rng.lognormal(-0.7, 0.4, (n_genes, 1))
+    values += rng.normal(8, 2, (n_genes, 1))
+    if missing:
+        values[rng.random(values.shape) < missing] = np.nan
+    return values
+
+
+def seconds(work, *, repeat=3, before=None):
+    """The median time of `work`. What `before` returns, untimed, is passed to each run."""
+    times = []
+    for _ in range(repeat):
+        arguments = (before(),) if before else ()
+        start = time.perf_counter()
+        work(*arguments)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+class Bench:
+    """`sql` is a plain connection to the embedded server, and `db` the driver's."""
+
+    def __init__(self):
+        self.url = embedded_url()
+        self.sql = self.new_connection()
+        self.db = pgomics.connect(self.url)
+        self.db.on_notice(lambda message, hint: None)
+        self.missed = 0
+        self._datasets = []
+
+    def new_connection(self):
+        return psycopg.connect(self.url, autocommit=True)
+
+    def store(self, values, genes=None, samples=None):
+        """A new dataset, which is dropped when the job ends."""
+        from pgomics.operations.datasets import store_dataset
+
+        name = f"benchmark_{next(_numbers)}"
+        genes = genes or [f"gene{i}" for i in range(len(values))]
+        samples = samples or [f"sample{i}" for i in range(values.shape[1])]
+        with self.db._session.database() as database:
+            store_dataset(database, name, samples, [(genes, values)], replace=True, label="made up")
+        self._datasets.append(name)
+        return self.db.dataset(name)
+
+    @contextmanager
+    def fresh_backend(self):
+        """A new connection, and a function that gives its backend's peak memory in MB (Linux).
+
+        Pages of shared buffers that the backend has touched are left out.
+        """
+        with self.new_connection() as connection:
+            status = f"/proc/{connection.info.backend_pid}/status"
+
+            def peak_megabytes():
+                with open(status) as lines:
+                    fields = dict(line.split(":", 1) for line in lines)
+                return (int(fields["VmHWM"].split()[0]) - int(fields["RssShmem"].split()[0])) / 1024
+
+            yield connection, peak_megabytes
+
+    def compare(self, job, ours, peer, theirs, *, speedup=None):
+        """A row with our seconds beside a peer's. `speedup` is the least ratio aimed at."""
+        ratio = theirs / ours
+        target = f"{speedup:.2f}×" if speedup else ""
+        met = None if speedup is None else ratio >= speedup
+        self._row(job, f"{ours:.3f} s", f"{peer}: {theirs:.3f} s", f"{ratio:.2f}×", target, met)
+
+    def record(self, job, value, unit="s", *, at_most=None, at_least=None):
+        """A row with one figure, and the bound aimed at."""
+        target, met = "", None
+        if at_most is not None:
+            target, met = f"≤ {at_most:g}", value <= at_most
+        if at_least is not None:
+            target, met = f"≥ {at_least:g}", value >= at_least
+        figure = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        self._row(job, f"{figure} {unit}".strip(), "", "", target, met)
+
+    def _row(self, job, ours, peer, ratio, target, met):
+        self.missed += met is not None and not met
+        verdict = "" if met is None else " met" if met else " **missed**"
+        print(f"| {job} | {ours} | {peer} | {ratio} | {target}{verdict} |", flush=True)
+
+    def clean(self):
+        while self._datasets:
+            self.db.drop_dataset(self._datasets.pop(), if_exists=True)
+        self.sql.execute("VACUUM")
+
+
+def main(*jobs, optional=()):
+    """Run the jobs named on the command line, or all but the optional ones."""
+    by_name = {job.__name__: job for job in (*jobs, *optional)}
+    parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(by_name))
+    chosen = parser.parse_args().jobs
+    if unknown := set(chosen) - set(by_name):
+        parser.error(f"unknown job {unknown.pop()}")
+    bench = Bench()
+    print("| Job | pgomics | Peer | Speed-up | Target |\n|---|---|---|---|---|")
+    for job in [by_name[name] for name in chosen] or jobs:
+        try:
+            job(bench)
+        finally:
+            bench.clean()
+    print(f"\nTargets missed: {bench.missed}")

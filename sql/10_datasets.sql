@@ -1,0 +1,128 @@
+-- Making, refreshing, sharing and reading datasets.
+
+CREATE OR REPLACE FUNCTION omics.create_dataset(
+    name text, source regclass, gene_column text DEFAULT 'gene',
+    sample_column text DEFAULT 'sample', value_column text DEFAULT 'value',
+    replace boolean DEFAULT false, absent text DEFAULT 'missing', duplicates text DEFAULT 'error')
+RETURNS TABLE (name text, n_genes integer, n_samples integer, n_missing bigint)
+LANGUAGE sql VOLATILE AS 'operation datasets.create_dataset';
+COMMENT ON FUNCTION omics.create_dataset IS
+'Pivot a table or view with a row per cell into a dataset.
+absent: missing or zero. duplicates: error, mean, median, max or sum.';
+
+CREATE OR REPLACE FUNCTION omics.refresh_dataset(name text)
+RETURNS TABLE (
+    name text, changed boolean, n_genes integer, n_samples integer, genes_added integer,
+    genes_removed integer, samples_added integer, samples_removed integer, cells_changed bigint)
+LANGUAGE sql VOLATILE AS 'operation refresh.refresh_dataset';
+COMMENT ON FUNCTION omics.refresh_dataset IS
+'Rebuild a dataset from its source with the same options, and report what changed.
+Annotations and grants stay.';
+
+CREATE OR REPLACE FUNCTION omics.drop_dataset(
+    name text, if_exists boolean DEFAULT false, owner text DEFAULT NULL)
+RETURNS void
+LANGUAGE sql VOLATILE AS 'operation datasets.drop_dataset';
+COMMENT ON FUNCTION omics.drop_dataset IS 'Delete a dataset with its annotations and bitmaps.';
+
+CREATE OR REPLACE FUNCTION omics.grant_dataset(name text, role text)
+RETURNS void
+LANGUAGE sql VOLATILE AS 'operation sharing.grant_dataset';
+COMMENT ON FUNCTION omics.grant_dataset IS 'Let a role and its members read and analyse a dataset.';
+
+CREATE OR REPLACE FUNCTION omics.revoke_dataset(name text, role text)
+RETURNS void
+LANGUAGE sql VOLATILE AS 'operation sharing.revoke_dataset';
+COMMENT ON FUNCTION omics.revoke_dataset IS 'Take back what omics.grant_dataset gave.';
+
+CREATE OR REPLACE VIEW omics.datasets WITH (security_invoker) AS
+SELECT d.name, v.n_genes, v.n_samples, v.n_missing,
+       -- No logarithm of a measured expression reaches 50, and no count is negative.
+       CASE WHEN v.minimum >= 0 AND v.all_integers THEN 'counts'
+            WHEN greatest(v.maximum, -v.minimum) > 50 THEN 'linear'
+            WHEN v.maximum IS NOT NULL THEN 'log' END AS looks_like,
+       v.minimum, v.maximum, d.owner::text, d.readers::text[] AS shared_with,
+       d.source ->> 'label' AS source, d.source -> 'options' AS options,
+       d.version, d.created_at, v.created_at AS refreshed_at
+FROM omics_store.dataset AS d JOIN omics_store.version AS v ON v.id = d.version;
+COMMENT ON VIEW omics.datasets IS 'The datasets that you own or that are shared with you.';
+
+CREATE OR REPLACE FUNCTION omics_internal.version_of(dataset text, owner text) RETURNS bigint
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT d.version FROM omics_store.dataset AS d
+        WHERE d.id = (SELECT omics_internal.find('dataset', $1, $2)));
+
+-- The readers below name the version twice. The subquery is evaluated once, not for each row; the
+-- bare call raises for an unknown dataset even where the plan finds no row to compare.
+
+CREATE OR REPLACE FUNCTION omics.matrix(dataset text, owner text DEFAULT NULL)
+RETURNS TABLE (gene text, expression float8[]) LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT e.gene, array_replace(e.expression, 'NaN', NULL)
+    FROM omics_store.expression AS e
+    WHERE e.version = (SELECT omics_internal.version_of($1, $2))
+      AND omics_internal.version_of($1, $2) IS NOT NULL
+    ORDER BY e.position;
+END;
+COMMENT ON FUNCTION omics.matrix IS
+'The I-Horizontal form: a row per gene, its values in the order of omics.samples.';
+
+CREATE OR REPLACE FUNCTION omics.cells(dataset text, owner text DEFAULT NULL)
+RETURNS TABLE (gene text, sample text, value float8) LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT e.gene,
+           -- The slice is a copy in memory; the column itself would be fetched for each gene.
+           unnest((SELECT v.samples[:] FROM omics_store.version AS v
+                   WHERE v.id = (SELECT omics_internal.version_of($1, $2)))),
+           unnest(array_replace(e.expression, 'NaN', NULL))
+    FROM omics_store.expression AS e
+    WHERE e.version = (SELECT omics_internal.version_of($1, $2))
+      AND omics_internal.version_of($1, $2) IS NOT NULL;
+END;
+COMMENT ON FUNCTION omics.cells IS 'The vertical form: a row per cell, NULL where it is missing.';
+
+-- One object from name to annotations. A look-up in it is fast under any plan, where a join would
+-- be quadratic if the planner took a new version for a single row.
+CREATE OR REPLACE FUNCTION omics_internal.annotations_by_name(dataset text, owner text, axis text)
+RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT jsonb_object_agg(named.key, named.annotations)
+    FROM (SELECT cell.key, jsonb_object_agg(a.name, CASE a.type
+                     WHEN 'numeric' THEN to_jsonb(cell.value::numeric)
+                     ELSE to_jsonb(cell.value) END) AS annotations
+          FROM omics_store.annotation AS a, jsonb_each_text(a.by_name) AS cell
+          WHERE a.dataset = (SELECT omics_internal.find('dataset', $1, $2)) AND a.axis = $3
+          GROUP BY cell.key) AS named;
+END;
+
+CREATE OR REPLACE FUNCTION omics.genes(dataset text, owner text DEFAULT NULL)
+RETURNS TABLE ("position" integer, gene text, n integer, mean float8, sd float8, min float8,
+               max float8, annotations jsonb)
+LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT e.position, e.gene, e.n, nullif(e.mean, 'NaN'), nullif(e.sd, 'NaN'),
+           nullif(e.min, 'NaN'), nullif(e.max, 'NaN'),
+           coalesce((SELECT omics_internal.annotations_by_name($1, $2, 'genes')) -> e.gene,
+                    '{}')
+    FROM omics_store.expression AS e
+    WHERE e.version = (SELECT omics_internal.version_of($1, $2))
+      AND omics_internal.version_of($1, $2) IS NOT NULL
+    ORDER BY e.position;
+END;
+COMMENT ON FUNCTION omics.genes IS 'Each gene with the statistics of its observed cells.';
+
+CREATE OR REPLACE FUNCTION omics.samples(dataset text, owner text DEFAULT NULL)
+RETURNS TABLE ("position" integer, sample text, n integer, mean float8, sd float8, min float8,
+               max float8, annotations jsonb)
+LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT s.position, s.sample, s.n, nullif(s.mean, 'NaN'), nullif(s.sd, 'NaN'),
+           nullif(s.min, 'NaN'), nullif(s.max, 'NaN'),
+           coalesce((SELECT omics_internal.annotations_by_name($1, $2, 'samples')) -> s.sample,
+                    '{}')
+    FROM omics_store.sample AS s
+    WHERE s.version = (SELECT omics_internal.version_of($1, $2))
+      AND omics_internal.version_of($1, $2) IS NOT NULL
+    ORDER BY s.position;
+END;
+COMMENT ON FUNCTION omics.samples IS 'Each sample with the statistics of its observed cells.';

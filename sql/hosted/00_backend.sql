@@ -1,0 +1,15 @@
+-- Stands in for ../plpython where there is no PL/Python: the driver runs the operations.
+
+CREATE OR REPLACE FUNCTION omics_internal.run(function text, arguments jsonb, path text)
+RETURNS SETOF bytea[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM omics_internal.fail(
+        '0A000', format('omics.%s cannot run from SQL on this server', function),
+        'pgomics was installed without PL/Python, so SQL reads stored data and results only.',
+        'Call it from the pgomics Python driver or command line.');
+END $$;
+
+-- The binary wire format is a 20-byte header, then each element after its length.
+CREATE OR REPLACE FUNCTION omics_internal.pack(anyarray) RETURNS bytea
+LANGUAGE sql STABLE STRICT PARALLEL SAFE
+AS 'SELECT pg_catalog.substr(pg_catalog.array_send($1), 21)';

@@ -1,0 +1,1 @@
+"""Runs operations inside a PostgreSQL backend, over PL/Python."""

@@ -1,0 +1,43 @@
+"""Where a SQL function enters Python."""
+
+import importlib
+import json
+import re
+from collections.abc import Iterator
+
+import plpy
+
+from pgomics.backend.database import BackendDatabase
+from pgomics.errors import NotFound, PgomicsError
+from pgomics.operations.arguments import run_operation
+from pgomics.sqlgen.wrappers import Field
+
+
+def run(function: str, arguments: str, search_path: str) -> Iterator[list[bytes]]:
+    """The encoded batches of the operation behind the SQL function `function`."""
+    db = BackendDatabase(search_path)
+    try:
+        found = db.query(
+            "SELECT target, columns::text FROM omics_internal.operation WHERE function = $1",
+            function,
+        )
+        if not found:
+            raise NotFound(f'operation "{function}" does not exist')
+        columns = [Field(*column) for column in json.loads(found[0]["columns"])]
+        batches = run_operation(db, found[0]["target"], json.loads(arguments), columns)
+        for batch in batches:
+            try:
+                yield batch
+            except GeneratorExit:
+                # The transaction is aborting: the operation's clean-up must not reach the server.
+                db.close()
+                raise
+    except PgomicsError as error:
+        # PL/Python keeps only the message of an iterator's error; omics_internal.run unpacks it.
+        plpy.error(json.dumps([error.message, error.detail, error.hint]), sqlstate=error.sqlstate)
+
+
+def compile_kernel(module: str) -> None:
+    if not re.fullmatch(r"pgomics\.kernels(\.[a-z]\w*)+", module):
+        plpy.error(f'"{module}" is not a kernel', sqlstate=NotFound.sqlstate)
+    importlib.import_module(module)

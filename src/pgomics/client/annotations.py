@@ -1,0 +1,133 @@
+"""Driver methods for the annotations of genes and samples."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from pgomics.client.base import DatasetBase
+from pgomics.errors import NotFound, nearest_hint
+from pgomics.operations.annotations import (
+    AnnotationType,
+    annotation_names,
+    read_annotation,
+    store_annotations,
+)
+from pgomics.operations.arguments import Axis
+from pgomics.operations.matrix import lock_own_dataset, open_matrix
+
+
+class AnnotationMethods(DatasetBase):
+    def annotate_samples(
+        self,
+        source: str | pd.DataFrame,
+        key_column: str = "sample",
+        columns: Sequence[str] | None = None,
+        types: Mapping[str, AnnotationType] | None = None,
+    ) -> pd.DataFrame:
+        """Add sample annotations, matched by name; report their types and the unmatched rows.
+
+        Args:
+            source: A table or view, or a DataFrame.
+            key_column: The column with the sample names. A DataFrame without it uses its index.
+            columns: The columns to take; by default all others.
+            types: "numeric" or "categorical" by annotation, in place of what is inferred.
+        """
+        if isinstance(source, str):
+            return self._call("annotate_samples", locals())
+        return self._annotate_from_frame("samples", source, key_column, columns, types)
+
+    def annotate_genes(
+        self,
+        source: str | pd.DataFrame,
+        key_column: str = "gene",
+        columns: Sequence[str] | None = None,
+        types: Mapping[str, AnnotationType] | None = None,
+    ) -> pd.DataFrame:
+        """Add gene annotations, matched by name. Genes can then be named by `symbol`.
+
+        Args:
+            source: A table or view, or a DataFrame.
+            key_column: The column with the gene names. A DataFrame without it uses its index.
+            columns: The columns to take; by default all others.
+            types: "numeric" or "categorical" by annotation, in place of what is inferred.
+        """
+        if isinstance(source, str):
+            return self._call("annotate_genes", locals())
+        return self._annotate_from_frame("genes", source, key_column, columns, types)
+
+    def set_annotation_type(
+        self, annotation: str, type: AnnotationType, axis: Axis = "samples"
+    ) -> None:
+        """Treat an annotation as numeric or categorical.
+
+        Args:
+            annotation: Its name.
+            type: The type that it has from now on.
+            axis: Whether it annotates samples or genes.
+        """
+        self._call("set_annotation_type", locals())
+
+    def drop_annotation(self, annotation: str, axis: Axis = "samples") -> None:
+        """Delete an annotation.
+
+        Args:
+            annotation: Its name.
+            axis: Whether it annotates samples or genes.
+        """
+        self._call("drop_annotation", locals())
+
+    def annotations(self, *, into: str | None = None) -> pd.DataFrame:
+        """The annotations, with their types."""
+        return self._call("annotations", locals())
+
+    def sample_annotations(self) -> pd.DataFrame:
+        """A row per sample and a column per annotation, as floats or categories."""
+        return self._annotation_table("samples")
+
+    def gene_annotations(self) -> pd.DataFrame:
+        """A row per gene and a column per annotation, as floats or categories."""
+        return self._annotation_table("genes")
+
+    def _annotation_table(self, axis: Axis) -> pd.DataFrame:
+        with self._session.database(one_snapshot=True) as db:
+            matrix = open_matrix(db, self.name, self.owner)
+            index = pd.Index(matrix.genes if axis == "genes" else matrix.samples, name=axis[:-1])
+            found = [read_annotation(matrix, axis, name) for name in annotation_names(matrix, axis)]
+        table = pd.DataFrame({a.name: a.values for a in found}, index=index)
+        for name, type_, _, levels in found:
+            if type_ == "categorical":
+                codes = table[name].fillna(-1).astype(int).tolist()
+                table[name] = pd.Categorical.from_codes(codes, pd.Index(levels))
+        return table
+
+    def _annotate_from_frame(
+        self,
+        axis: Axis,
+        frame: pd.DataFrame,
+        key_column: str,
+        columns: Sequence[str] | None,
+        types: Mapping[str, AnnotationType] | None,
+    ) -> pd.DataFrame:
+        frame = frame.rename(columns=str)
+        asked = [*(columns or []), *([key_column] if key_column != axis[:-1] else [])]
+        if unknown := [name for name in asked if name not in (*frame, frame.index.name)]:
+            raise NotFound(
+                f'the DataFrame has no column "{unknown[0]}"',
+                hint=nearest_hint(unknown[0], frame.columns),
+            )
+        if key_column in frame:
+            frame = frame.set_index(key_column)
+        frame = frame[list(columns or frame.columns)]
+        categories = frame.select_dtypes("category").columns
+        declared: dict[str, AnnotationType] = dict.fromkeys(categories, "categorical")
+        texts = {name: _texts(frame[name]) for name in frame.columns}
+        with self._session.database() as db:
+            matrix = lock_own_dataset(db, self.name, self.owner)
+            keys = _texts(frame.index.to_series())
+            stored = store_annotations(matrix, axis, keys, texts, {**declared, **(types or {})})
+        return pd.DataFrame(stored)
+
+
+def _texts(values: "pd.Series[object]") -> list[str | None]:
+    """Whole numbers stay whole, though a gap has made pandas hold them as floats."""
+    return [None if pd.isna(value) else str(value) for value in values.convert_dtypes()]

@@ -1,0 +1,7 @@
+"""Driver methods."""
+
+from pgomics.client.base import DatasetBase
+
+
+class ExactBiclusterMethods(DatasetBase):
+    pass

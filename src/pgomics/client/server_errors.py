@@ -1,0 +1,28 @@
+"""Turns psycopg's errors into ours."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+
+from pgomics.errors import InvalidArgument, ServerError, error_from_sqlstate
+
+
+@contextmanager
+def our_errors() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        if error.sqlstate:
+            diagnosis = error.diag
+            raise error_from_sqlstate(
+                error.sqlstate,
+                diagnosis.message_primary or str(error),
+                diagnosis.message_detail,
+                diagnosis.message_hint,
+            ) from None
+        if isinstance(error, psycopg.OperationalError):
+            raise ServerError(
+                str(error).strip(), hint="Check the URL, and that the server is running."
+            ) from None
+        raise InvalidArgument(str(error).strip()) from None

@@ -1,0 +1,189 @@
+"""One connection to a server: calls the public functions, wherever their work has to run."""
+
+import itertools
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+import psycopg
+
+from pgomics import __version__
+from pgomics.client.calls import complete_arguments, function_call, table_name
+from pgomics.client.catalog import find_signature, read_signatures
+from pgomics.client.database import DriverDatabase
+from pgomics.client.frames import csv_expression, frame_from_batches, frame_from_csv
+from pgomics.client.installer import read_installation
+from pgomics.client.messages import Messages
+from pgomics.client.release import release_digest
+from pgomics.client.server_errors import our_errors
+from pgomics.errors import PermissionDenied, ServerError
+from pgomics.operations.arguments import run_operation
+from pgomics.operations.database import Database
+from pgomics.sqlgen.quoting import identifier
+from pgomics.sqlgen.wrappers import Field, Signature
+
+_RUN = "SELECT * FROM omics_internal.run(%s, %s, pg_catalog.current_setting('search_path'))"
+_STREAMED_ROWS = 65_536
+_cursor_numbers = itertools.count()
+
+
+class Session:
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self.connection = connection
+        self.messages = Messages()
+        self._defaults: dict[str, dict[str, Any]] = {}
+        connection.add_notice_handler(self.messages.receive)
+        with our_errors():
+            connection.execute("SET extra_float_digits = 3; SET client_encoding = UTF8")
+            self.plpython = _check_installation(connection)
+
+    @cached_property
+    def signatures(self) -> dict[str, Signature]:
+        return read_signatures(self.connection)
+
+    @cached_property
+    def _operations(self) -> dict[str, str]:
+        return dict(
+            self.connection.execute("SELECT function, target FROM omics_internal.operation")
+        )
+
+    def signature(self, function: str) -> Signature:
+        return find_signature(self.signatures, function)
+
+    def call(self, function: str, arguments: Mapping[str, Any], into: str | None) -> pd.DataFrame:
+        """The function's rows; with `into`, a row that says how many went into that new table."""
+        with our_errors():
+            signature = self.signature(function)
+            if into is not None:
+                n_rows = self._call_into(signature, arguments, table_name(self.connection, into))
+                return pd.DataFrame({"table": [into], "n_rows": [n_rows]})
+            if function in self._operations:
+                return frame_from_batches(self._batches(signature, arguments), signature.columns)
+            return self._copy(self._select(signature, arguments), signature.columns)
+
+    def stream(self, function: str, arguments: Mapping[str, Any]) -> Iterator[pd.DataFrame]:
+        with our_errors():
+            signature = self.signature(function)
+            if function in self._operations:
+                for batch in self._batches(signature, arguments, hold=True):
+                    yield frame_from_batches([batch], signature.columns)
+                return
+            names = [column.name for column in signature.columns]
+            with self._held_cursor() as cursor:
+                cursor.execute(self._select(signature, arguments))
+                while rows := cursor.fetchmany(_STREAMED_ROWS):
+                    yield pd.DataFrame(rows, columns=names)
+
+    def sql(
+        self, statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None
+    ) -> pd.DataFrame:
+        with our_errors():
+            cursor = self.connection.execute(statement, parameters)
+            while cursor.nextset():
+                pass
+            if cursor.description is None:
+                return pd.DataFrame()
+            return pd.DataFrame(cursor.fetchall(), columns=[c.name for c in cursor.description])
+
+    @contextmanager
+    def database(self, *, one_snapshot: bool = False) -> Iterator[Database]:
+        """A transaction in which operations run in this process."""
+        outermost = self.connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+        with our_errors(), self.connection.transaction():
+            if outermost and one_snapshot:
+                self.connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            db = DriverDatabase(self.connection, self.messages, raw_arrays=self.plpython)
+            yield db
+            db.query("SELECT set_config('search_path', $1, true)", db.caller_search_path)
+
+    def _batches(
+        self, signature: Signature, arguments: Mapping[str, Any], *, hold: bool = False
+    ) -> Iterator[Sequence[bytes]]:
+        """An operation's batches as it made them, which spares the server making rows."""
+        complete = complete_arguments(signature, arguments, self._default_values(signature))
+        if not self.plpython:
+            with self.database(one_snapshot=True) as db:
+                target = self._operations[signature.name]
+                yield from run_operation(db, target, complete, signature.columns)
+            return
+        parameters = [signature.name, json.dumps(complete)]
+        if hold:
+            with self._held_cursor() as cursor:
+                cursor.itersize = 1
+                yield from (batch for (batch,) in cursor.execute(_RUN, parameters, binary=True))
+        else:
+            cursor_rows = self.connection.cursor().stream(_RUN, parameters, binary=True)
+            yield from (batch for (batch,) in cursor_rows)
+
+    def _held_cursor(self) -> psycopg.ServerCursor[Any]:
+        """Leaves the connection free for other calls between fetches."""
+        return self.connection.cursor(f"pgomics_rows_{next(_cursor_numbers)}", withhold=True)
+
+    def _default_values(self, signature: Signature) -> dict[str, Any]:
+        if signature.name not in self._defaults:
+            terms = ", ".join(f"{sql} AS {identifier(n)}" for n, sql in signature.defaults.items())
+            ((values,),) = self.connection.execute(f"SELECT to_json(d) FROM (SELECT {terms}) AS d")
+            self._defaults[signature.name] = values
+        return self._defaults[signature.name]
+
+    def _select(self, signature: Signature, arguments: Mapping[str, Any]) -> str:
+        return f"SELECT * FROM {function_call(self.connection, signature, arguments)}"
+
+    def _copy(self, query: str, columns: Sequence[Field]) -> pd.DataFrame:
+        terms = ", ".join(csv_expression(identifier(name), type_) for name, type_ in columns)
+        text = bytearray()
+        statement = f"COPY (SELECT {terms} FROM ({query}) AS result) TO STDOUT (FORMAT csv)"
+        with self.connection.cursor().copy(statement) as copy:
+            for row in copy:
+                text += row
+        return frame_from_csv(text, columns)
+
+    def _call_into(self, signature: Signature, arguments: Mapping[str, Any], table: str) -> int:
+        if self.plpython or signature.name not in self._operations:
+            create = f"CREATE TABLE {table} AS {self._select(signature, arguments)}"
+            return self.connection.execute(create).rowcount
+        definitions = ", ".join(f"{identifier(name)} {type_}" for name, type_ in signature.columns)
+        n_rows = 0
+        with self.connection.transaction():
+            self.connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            self.connection.execute(f"CREATE TABLE {table} ({definitions})")
+            ((qualified,),) = self.connection.execute(
+                "SELECT (pg_identify_object('pg_class'::regclass, %s::regclass, 0)).identity",
+                [table],
+            )
+            for batch in self._batches(signature, arguments):
+                frame = frame_from_batches([batch], signature.columns).astype(object)
+                with self.connection.cursor().copy(f"COPY {qualified} FROM STDIN") as copy:
+                    copy.set_types([type_ for _, type_ in signature.columns])
+                    for row in frame.where(frame.notna(), None).to_numpy().tolist():
+                        copy.write_row(row)
+                n_rows += len(frame)
+        return n_rows
+
+
+def _check_installation(connection: psycopg.Connection[Any]) -> bool:
+    """Returns whether analyses run in the server."""
+    try:
+        installed = read_installation(connection)
+    except psycopg.errors.InsufficientPrivilege:
+        role = connection.info.user
+        raise PermissionDenied(
+            f'role "{role}" may not use pgomics',
+            hint=f"Ask an administrator for: GRANT omics_user TO {identifier(role)}",
+        ) from None
+    if installed is None:
+        raise ServerError(
+            f'pgomics is not installed in database "{connection.info.dbname}"',
+            hint="Run: pgomics install --url URL",
+        )
+    if installed.digest != release_digest():
+        raise ServerError(
+            "the driver and the server's omics schema do not match",
+            detail=f"The driver is {__version__} ({release_digest()}),"
+            f" the schema {installed.release} ({installed.digest}).",
+            hint="Upgrade the schema with pgomics install --url URL, or use the matching driver.",
+        )
+    return installed.plpython

@@ -1,0 +1,1 @@
+"""From a row per cell to a matrix."""

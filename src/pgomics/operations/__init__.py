@@ -1,0 +1,1 @@
+"""The analyses: each joins kernels and generated SQL over the `Database` protocol."""

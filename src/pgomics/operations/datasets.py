@@ -1,0 +1,110 @@
+"""Creates and drops datasets."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+from pgomics.errors import AlreadyExists, NotFound, PermissionDenied
+from pgomics.operations.arguments import operation
+from pgomics.operations.batches import Batches, one_row
+from pgomics.operations.database import Database
+from pgomics.operations.limits import check_names
+from pgomics.operations.relations import open_relation
+from pgomics.operations.versions import NamedBlock, Version, write_version
+
+
+@operation
+def create_dataset(
+    db: Database,
+    *,
+    name: str,
+    source: str,
+    gene_column: str,
+    sample_column: str,
+    value_column: str,
+    replace: bool,
+    absent: Literal["missing", "zero"],
+    duplicates: Literal["error", "mean", "median", "max", "sum"],
+) -> Batches:
+    from pgomics.operations.pivot import PivotOptions, open_pivot
+
+    relation = open_relation(db, source)
+    options = PivotOptions(gene_column, sample_column, value_column, absent, duplicates)
+    origin = {
+        "kind": "table",
+        "label": f"{relation.schema}.{relation.name}",
+        "schema": relation.schema,
+        "table": relation.name,
+        "options": options._asdict(),
+    }
+    dataset_id = claim_name(db, name, origin, replace=replace)
+    with open_pivot(db, relation, options) as pivot:
+        version = write_version(db, dataset_id, pivot.samples, pivot.blocks())
+    yield one_row(name=name, **version._asdict())
+
+
+def store_dataset(
+    db: Database,
+    name: str,
+    samples: Sequence[str],
+    blocks: Iterable[NamedBlock],
+    *,
+    replace: bool,
+    label: str,
+) -> Version:
+    """Store a matrix that comes from outside the database; `label` says from where."""
+    dataset_id = claim_name(db, name, {"kind": "loaded", "label": label}, replace=replace)
+    return write_version(db, dataset_id, samples, blocks)
+
+
+def claim_name(db: Database, name: str, source: Mapping[str, Any], *, replace: bool) -> int:
+    """The id of the caller's dataset `name`, locked and ready for a version."""
+    check_names("dataset", [name])
+    on_conflict = "DO UPDATE SET source = excluded.source" if replace else "DO NOTHING"
+    claimed = db.execute(
+        f"""INSERT INTO omics_store.dataset (name, source) VALUES ($1, $2)
+            ON CONFLICT (name, owner) {on_conflict}
+            RETURNING id, version IS NOT NULL AS existed, cardinality(readers) > 0 AS shared""",
+        name,
+        source,
+    )
+    if not claimed:
+        raise AlreadyExists(
+            f'dataset "{name}" already exists',
+            hint="Choose another name, or pass replace => true (--replace on the command line).",
+        )
+    dataset_id: int = claimed[0]["id"]
+    if claimed[0]["existed"]:
+        # What was said of other data, and who might see it, does not carry over.
+        db.execute("DELETE FROM omics_store.annotation WHERE dataset = $1", dataset_id)
+        db.execute("UPDATE omics_store.dataset SET readers = '{}' WHERE id = $1", dataset_id)
+        if claimed[0]["shared"]:
+            db.notice(
+                f'dataset "{name}" is no longer shared', hint="omics.grant_dataset shares it."
+            )
+    return dataset_id
+
+
+@operation
+def drop_dataset(db: Database, *, name: str, if_exists: bool, owner: str | None) -> None:
+    try:
+        with db.savepoint():
+            (found,) = db.query(
+                """SELECT id, owner::text FROM omics_store.dataset
+                   WHERE id = (SELECT omics_internal.find('dataset', $1, $2))
+                     AND omics_internal.find('dataset', $1, $2) IS NOT NULL""",
+                name,
+                owner,
+            )
+    except NotFound:
+        if if_exists:
+            return
+        raise
+    # An administrator drops another's dataset only by naming its owner.
+    dropped = found["owner"] in (db.user, owner) and db.execute(
+        "DELETE FROM omics_store.dataset WHERE id = $1 RETURNING id", found["id"]
+    )
+    if not dropped and found["owner"] != db.user:
+        raise PermissionDenied(
+            f'dataset "{name}" belongs to role "{found["owner"]}"',
+            hint="Its owner can drop it, and so can a superuser who passes owner.",
+        )

@@ -1,0 +1,244 @@
+"""One version of a dataset, opened for reading."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgomics.errors import (
+    InvalidArgument,
+    InvalidData,
+    NotFound,
+    PermissionDenied,
+    nearest_hint,
+    quoted_list,
+)
+from pgomics.kernels.arrays import Block, Floats, Integers
+from pgomics.operations.database import Database
+from pgomics.sqlgen.wrappers import NAME_SEPARATOR
+
+SYMBOL = "symbol"
+# A block and its copies on the way out of PostgreSQL stay in the processor's cache.
+BLOCK_BYTES = 2**20
+
+_READ = """SELECT string_agg(omics_internal.pack(expression), '') AS cells,
+                  omics_internal.pack(array_agg(position)) AS positions
+           FROM omics_store.expression WHERE version = $1 AND position """
+
+
+class GeneStatistics(NamedTuple):
+    """Of each gene's observed cells; NaN where undefined. A constant gene's sd is exactly 0."""
+
+    n: Floats
+    mean: Floats
+    sd: Floats
+    min: Floats
+    max: Floats
+
+
+@dataclass
+class Matrix:
+    """Positions are zero-based here, and one-based in `omics_store.expression`."""
+
+    db: Database
+    dataset_id: int
+    name: str
+    owner: str
+    version: int
+    n_genes: int
+    n_samples: int
+    n_missing: int
+    minimum: float | None
+    maximum: float | None
+    looks_like: str | None
+    recipe: dict[str, Any] | None
+
+    @property
+    def owned(self) -> bool:
+        return self.owner == self.db.user
+
+    @cached_property
+    def genes(self) -> list[str]:
+        return self._names("genes", self.n_genes)
+
+    @cached_property
+    def samples(self) -> list[str]:
+        return self._names("samples", self.n_samples)
+
+    def blocks(self, rows: int | None = None, genes: Integers | None = None) -> Iterator[Block]:
+        """All genes in order, or those at the positions `genes`, `rows` at a time.
+
+        Values are C-contiguous and may be read-only. A block's `start` counts within `genes`.
+        """
+        rows = rows or max(1, BLOCK_BYTES // (8 * self.n_samples))
+        count = self.n_genes if genes is None else len(genes)
+        for start in range(0, count, rows):
+            if genes is None:
+                wanted = np.arange(start, min(start + rows, count))
+                condition = "BETWEEN $2::integer AND $3::integer"
+                yield Block(start, self._read(wanted, condition, start + 1, start + len(wanted)))
+            else:
+                wanted = genes[start : start + rows]
+                positions = (wanted + 1).astype(np.int32)
+                yield Block(start, self._read(wanted, "= ANY ($2)", positions))
+
+    def read(self, genes: Integers | None = None) -> Floats:
+        """All genes, or those at the positions `genes`, as one writable array."""
+        shape = (self.n_genes if genes is None else len(genes), self.n_samples)
+        self.db.require_memory(8 * shape[0] * shape[1], f'reading dataset "{self.name}"')
+        values = np.empty(shape)
+        for block in self.blocks(genes=genes):
+            values[block.rows] = block.values
+        return values
+
+    def gene_statistics(self) -> GeneStatistics:
+        packed = ", ".join(
+            f"omics_internal.pack(array_agg({name}::float8)) AS {name}"
+            for name in ("position", *GeneStatistics._fields)
+        )
+        (row,) = self.db.query(
+            f"SELECT {packed} FROM omics_store.expression WHERE version = $1", self.version
+        )
+        position, *columns = (self.db.unpack(column, np.float64) for column in row.values())
+        if len(position) != self.n_genes:
+            raise _damaged(self.name)
+        order = np.argsort(position, kind="stable")
+        return GeneStatistics(*(column[order] for column in columns))
+
+    def most_variable(self, count: int) -> Integers:
+        """The positions, in order, of the `count` genes of largest variance; ties to the first."""
+        return np.sort(np.argsort(-self.gene_statistics().sd, kind="stable")[:count])
+
+    def annotation_values(self, axis: str, name: str) -> tuple[str, dict[str, str]] | None:
+        """An annotation's type, and its text by gene or sample name."""
+        rows = self.db.query(
+            """SELECT type, by_name::text FROM omics_store.annotation
+               WHERE dataset = $1 AND axis = $2 AND name = $3""",
+            self.dataset_id,
+            axis,
+            name,
+        )
+        return (rows[0]["type"], json.loads(rows[0]["by_name"])) if rows else None
+
+    @cached_property
+    def genes_by_symbol(self) -> dict[str, list[int]]:
+        """The positions of the genes with each value of the annotation `symbol`."""
+        _, symbols = self.annotation_values("genes", SYMBOL) or ("", {})
+        found: dict[str, list[int]] = {}
+        for position, gene in enumerate(self.genes):
+            if gene in symbols:
+                found.setdefault(symbols[gene], []).append(position)
+        return found
+
+    def gene_positions(self, names: Sequence[str]) -> Integers:
+        """Each gene once, in the order given. A symbol stands for all the genes that have it."""
+        by_name = dict(zip(self.genes, range(self.n_genes), strict=True))
+        unknown = [n for n in names if n not in by_name and n not in self.genes_by_symbol]
+        if unknown:
+            raise self._unknown("gene", unknown, [*self.genes, *self.genes_by_symbol])
+        groups = ([by_name[n]] if n in by_name else self.genes_by_symbol[n] for n in names)
+        return np.fromiter(dict.fromkeys(p for group in groups for p in group), np.int64)
+
+    def gene_position(self, name: str) -> int:
+        """The one gene with this name, or else with this symbol."""
+        if name in self.genes:
+            return self.genes.index(name)
+        positions = self.gene_positions([name])
+        if len(positions) > 1:
+            raise InvalidArgument(
+                f'symbol "{name}" stands for {len(positions)} genes of dataset "{self.name}"',
+                hint=f"Name one of {quoted_list(self.genes[p] for p in positions)}.",
+            )
+        return int(positions[0])
+
+    def sample_positions(self, names: Sequence[str]) -> Integers:
+        """Each sample once, in the order given."""
+        by_name = dict(zip(self.samples, range(self.n_samples), strict=True))
+        if unknown := [name for name in names if name not in by_name]:
+            raise self._unknown("sample", unknown, self.samples)
+        return np.fromiter(dict.fromkeys(by_name[name] for name in names), np.int64)
+
+    def notice_if_counts(self) -> None:
+        """For analyses that a few large genes would dominate."""
+        if self.looks_like == "counts" and (self.maximum or 0) >= 1000:
+            self.db.notice(
+                f'dataset "{self.name}" looks like raw counts, and is analysed as it is',
+                hint="To normalize it first, use omics.derive_dataset with"
+                " transform => 'median_of_ratios, log2'.",
+            )
+
+    def _read(self, wanted: NDArray[Any], condition: str, *parameters: object) -> Floats:
+        (row,) = self.db.query(_READ + condition, self.version, *parameters)
+        found = self.db.unpack(row["positions"], np.int32) - 1
+        cells = self.db.unpack(row["cells"], np.float64)
+        if len(cells) != len(found) * self.n_samples:
+            raise _damaged(self.name)
+        values = cells.reshape(len(found), self.n_samples)
+        if np.array_equal(found, wanted):
+            return values
+        if not np.isin(wanted, found).all():
+            raise _damaged(self.name)
+        order = np.argsort(found)
+        return values[order[np.searchsorted(found, wanted, sorter=order)]]
+
+    def _names(self, axis: str, count: int) -> list[str]:
+        (row,) = self.db.query(
+            f"SELECT array_to_string({axis}, $2) AS names FROM omics_store.version WHERE id = $1",
+            self.version,
+            NAME_SEPARATOR,
+        )
+        names: list[str] = (row["names"] or "").split(NAME_SEPARATOR)
+        if len(names) != count:
+            raise _damaged(self.name)
+        return names
+
+    def _unknown(self, noun: str, unknown: list[str], valid: list[str]) -> NotFound:
+        return NotFound(
+            f'dataset "{self.name}" has no {noun} "{unknown[0]}"',
+            detail=f"Also unknown: {quoted_list(unknown[1:])}." if len(unknown) > 1 else None,
+            hint=nearest_hint(unknown[0], valid),
+        )
+
+
+def open_matrix(db: Database, dataset: str, owner: str | None = None) -> Matrix:
+    """The current version of what `dataset` means to the caller."""
+    (found,) = db.query("SELECT omics_internal.version_of($1, $2) AS version", dataset, owner)
+    rows = db.query(
+        """SELECT v.dataset AS dataset_id, d.name, d.owner, d.version, d.n_genes, d.n_samples,
+                  d.n_missing, d.minimum, d.maximum, d.looks_like, v.recipe::text
+           FROM omics.datasets AS d JOIN omics_store.version AS v ON v.id = d.version
+           WHERE v.id = $1::bigint AND v.n_genes > 0 AND v.n_samples > 0""",
+        found["version"],
+    )
+    if not rows:
+        raise _damaged(dataset)
+    return Matrix(db, **(rows[0] | {"recipe": json.loads(rows[0]["recipe"] or "null")}))
+
+
+def lock_own_dataset(db: Database, dataset: str, owner: str | None = None) -> Matrix:
+    """Open the caller's own dataset, and make others who would change it wait for this call.
+
+    After a wait, the version opened may be gone: go on within `db.with_new_snapshot`.
+    """
+    matrix = open_matrix(db, dataset, owner)
+    if not matrix.owned:
+        raise PermissionDenied(
+            f'dataset "{dataset}" belongs to role "{matrix.owner}"',
+            hint="Only its owner can change it. omics.derive_dataset makes a copy of your own.",
+        )
+    lock = "SELECT 1 FROM omics_store.dataset WHERE id = $1 FOR NO KEY UPDATE"
+    if not db.execute(lock, matrix.dataset_id):
+        raise NotFound(f'dataset "{dataset}" does not exist')
+    return matrix
+
+
+def _damaged(dataset: str) -> InvalidData:
+    return InvalidData(
+        f'the stored rows of dataset "{dataset}" do not match its shape',
+        detail="They were changed other than through pgomics.",
+        hint="Load or create the dataset again with replace => true.",
+    )

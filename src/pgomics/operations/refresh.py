@@ -1,0 +1,96 @@
+"""Rebuilds a dataset from its source, and says what changed."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pgomics.errors import NotFound, NotSupported
+from pgomics.kernels.arrays import Integers
+from pgomics.operations.arguments import operation
+from pgomics.operations.batches import Batch, Batches, one_row
+from pgomics.operations.database import Database
+from pgomics.operations.matrix import Matrix, lock_own_dataset, open_matrix
+from pgomics.operations.relations import open_relation
+from pgomics.operations.versions import NamedBlock, write_version
+from pgomics.sqlgen.quoting import identifier
+
+
+class Changes(NamedTuple):
+    changed: bool
+    n_genes: int
+    n_samples: int
+    genes_added: int
+    genes_removed: int
+    samples_added: int
+    samples_removed: int
+    cells_changed: int
+
+
+@operation
+def refresh_dataset(db: Database, *, name: str) -> Batches:
+    lock_own_dataset(db, name)
+    yield from db.with_new_snapshot(lambda: _refresh(open_matrix(db, name, db.user)))
+
+
+def _refresh(old: Matrix) -> list[Batch]:
+    (row,) = old.db.query(
+        "SELECT source::text FROM omics_store.dataset WHERE id = $1", old.dataset_id
+    )
+    source = json.loads(row["source"])
+    if source["kind"] != "table":
+        raise NotSupported(
+            f'dataset "{old.name}" was loaded from {source["label"]}, not made in the database',
+            hint="Load it again with replace.",
+        )
+    return [one_row(name=old.name, **_refresh_from_table(old, source)._asdict())]
+
+
+def _refresh_from_table(old: Matrix, source: dict[str, Any]) -> Changes:
+    from pgomics.operations.pivot import PivotOptions, open_pivot
+
+    table = identifier(source["schema"], source["table"])
+    if not old.db.query("SELECT to_regclass($1) IS NOT NULL AS found", table)[0]["found"]:
+        raise NotFound(
+            f'table {source["label"]}, the source of dataset "{old.name}", does not exist',
+            hint="Call omics.create_dataset with the new source and replace => true.",
+        )
+    options = PivotOptions(**source["options"])
+    with open_pivot(old.db, open_relation(old.db, table), options) as pivot:
+        changes = _compare(old, pivot.samples, pivot.blocks())
+        # Keeping the version keeps its bitmaps, and its models fresh.
+        if changes.changed:
+            write_version(old.db, old.dataset_id, pivot.samples, pivot.blocks())
+    return changes
+
+
+def _compare(old: Matrix, samples: Sequence[str], blocks: Iterable[NamedBlock]) -> Changes:
+    """Changed cells are counted among the genes and samples that both sides have."""
+    old_rows = {gene: position for position, gene in enumerate(old.genes)}
+    columns, old_columns = _shared(samples, {sample: p for p, sample in enumerate(old.samples)})
+    genes: list[str] = []
+    n_kept = cells_changed = 0
+    for names, values in blocks:
+        rows, wanted = _shared(names, old_rows)
+        for block in old.blocks(genes=wanted):
+            before, after = block.values[:, old_columns], values[rows[block.rows]][:, columns]
+            cells_changed += int(((before != after) & ~(np.isnan(before) & np.isnan(after))).sum())
+        genes += names
+        n_kept += len(rows)
+    return Changes(
+        changed=cells_changed > 0 or genes != old.genes or list(samples) != old.samples,
+        n_genes=len(genes),
+        n_samples=len(samples),
+        genes_added=len(genes) - n_kept,
+        genes_removed=old.n_genes - n_kept,
+        samples_added=len(samples) - len(columns),
+        samples_removed=old.n_samples - len(columns),
+        cells_changed=cells_changed,
+    )
+
+
+def _shared(names: Sequence[str], old_position: dict[str, int]) -> tuple[Integers, Integers]:
+    """The new and the old position of each name that was there before."""
+    old = np.array([old_position.get(name, -1) for name in names], np.int64)
+    return np.flatnonzero(old >= 0), old[old >= 0]

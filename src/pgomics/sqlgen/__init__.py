@@ -1,0 +1,1 @@
+"""Builds SQL text; runs nothing."""

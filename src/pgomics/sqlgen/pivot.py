@@ -1,0 +1,68 @@
+"""Queries that read a vertical table as a few rows of long columns.
+
+They run under the caller's search_path, which a view may need, so every name is qualified.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pgomics.sqlgen.quoting import identifier
+from pgomics.sqlgen.wrappers import NAME_SEPARATOR
+
+NULL_KEY = -(2**63)
+
+
+class Key(NamedTuple):
+    column: str
+    is_integer: bool
+
+
+class Vertical(NamedTuple):
+    relation: str
+    gene: Key
+    sample: Key
+    value: str
+
+
+def chunks_by_page(source: Vertical, first_pages: Sequence[int], stop: int | None) -> str:
+    """A chunk for each range of a table's pages. The ranges can be read in parallel."""
+    scans = []
+    for first, end in zip(first_pages, [*first_pages[1:], stop], strict=True):
+        bound = "" if end is None else f" AND ctid OPERATOR(pg_catalog.<) '({end},0)'"
+        scans.append(
+            f"SELECT {_aggregates(source)}\nFROM ONLY {source.relation}\n"
+            f"WHERE ctid OPERATOR(pg_catalog.>=) '({first},0)'{bound}"
+        )
+    return "\nUNION ALL\n".join(scans)
+
+
+def chunks_by_count(source: Vertical, rows: int) -> str:
+    """A chunk for each `rows` rows of any relation."""
+    renamed = source._replace(
+        gene=source.gene._replace(column="g"), sample=source.sample._replace(column="s"), value="v"
+    )
+    return f"""\
+SELECT {_aggregates(renamed)}
+FROM (SELECT {identifier(source.gene.column)} AS g, {identifier(source.sample.column)} AS s,
+             {identifier(source.value)} AS v,
+             pg_catalog.row_number() OVER (ROWS CURRENT ROW) OPERATOR(pg_catalog./) {rows} AS chunk
+      FROM {source.relation}) AS numbered
+GROUP BY chunk"""
+
+
+def _aggregates(source: Vertical) -> str:
+    value = f"coalesce({identifier(source.value)}::double precision, 'NaN')"
+    return (
+        f"{_keys(source.gene)} AS genes,\n       {_keys(source.sample)} AS samples,\n"
+        f"       omics_internal.pack(pg_catalog.array_agg({value})) AS cells"
+    )
+
+
+def _keys(key: Key) -> str:
+    column = identifier(key.column)
+    if key.is_integer:
+        keys = f"pg_catalog.array_agg(coalesce({column}::bigint, '{NULL_KEY}'))"
+        return f"omics_internal.pack({keys})"
+    separator = f"pg_catalog.chr({ord(NAME_SEPARATOR)})"
+    joined = f"pg_catalog.string_agg(coalesce({column}::pg_catalog.text, ''), {separator})"
+    return f"pg_catalog.convert_to({joined}, 'UTF8')"

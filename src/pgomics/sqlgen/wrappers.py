@@ -1,0 +1,60 @@
+"""The body of a public function that runs an operation."""
+
+from typing import NamedTuple
+
+from pgomics.sqlgen.quoting import identifier, literal
+
+# Between the names of a text[] in a batch. No gene or sample name may contain it.
+NAME_SEPARATOR = "\x1f"
+
+
+class Field(NamedTuple):
+    """An argument or a result column, with its type as `format_type` spells it."""
+
+    name: str
+    type: str
+
+
+class Signature(NamedTuple):
+    """A function of the schema `omics`, as the catalog describes it."""
+
+    name: str
+    arguments: list[Field]
+    defaults: dict[str, str]
+    columns: list[Field]
+    returns_set: bool
+    stable: bool
+    declaration: str
+
+
+def wrapper(function: Signature, *, plpython: bool) -> str:
+    """The statement that gives `function` its real body."""
+    arguments = ",\n".join(
+        f"            {literal(name)}, ${number}{'::oid::text' if type_ == 'regclass' else ''}"
+        for number, (name, type_) in enumerate(function.arguments, 1)
+    )
+    columns = ",\n           ".join(
+        _decoded(f"batch[{number}]", type_) if plpython else f"NULL::{type_}"
+        for number, (_, type_) in enumerate(function.columns, 1)
+    )
+    return f"""\
+CREATE OR REPLACE FUNCTION {identifier("omics", function.name)}{function.declaration}
+LANGUAGE sql {"STABLE" if function.stable else "VOLATILE"}
+BEGIN ATOMIC
+    SELECT {columns or "count(*)"}
+    FROM omics_internal.run({literal(function.name)}, jsonb_build_object(
+{arguments}
+        ), current_setting('search_path')) AS batch;
+END"""
+
+
+def _decoded(payload: str, type_: str) -> str:
+    if type_ == "double precision":
+        return f"unnest(array_replace(omics_internal.floats({payload}), 'NaN', NULL))"
+    if type_ == "integer":
+        # The least integer stands for NULL.
+        return f"unnest(array_replace(omics_internal.integers({payload}), -2147483648, NULL))"
+    texts = f"unnest(omics_internal.texts({payload}))"
+    if type_ == "text[]":
+        return f"string_to_array({texts}, chr({ord(NAME_SEPARATOR)}))"
+    return f"{texts}::{type_}"

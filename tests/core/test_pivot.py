@@ -1,0 +1,167 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import psycopg
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pgomics
+
+numbers = itertools.count()
+
+
+def vertical(db, rows, types=("text", "text", "float8")):
+    table = f"vertical_{next(numbers)}"
+    db.sql(f"CREATE TABLE {table} (gene {types[0]}, sample {types[1]}, value {types[2]})")
+    columns = [
+        [None if v is None else str(v) for v in column] for column in zip(*rows, strict=True)
+    ]
+    if rows:
+        arrays = ", ".join(f"%s::text[]::{type_}[]" for type_ in types)
+        db.sql(f"INSERT INTO {table} SELECT * FROM unnest({arrays})", columns)
+    return table
+
+
+def pivoted(db, table, **options):
+    return db.create_dataset(table, table, replace=True, **options).to_pandas()
+
+
+names = st.sampled_from(["a", "B", "01005", "nan", "NULL", 'q"{,}', "é\\", " x", "1", "$1", "'"])
+cells = st.lists(st.tuples(names, names, st.none() | st.integers(-9, 9)), min_size=1, max_size=40)
+
+
+@given(rows=cells, how=st.sampled_from(["mean", "median", "max", "sum"]), view=st.booleans())
+def test_equals_pandas(either_db, rows, how, view):
+    source = table = vertical(either_db, rows)
+    if view:
+        either_db.sql(f"CREATE VIEW {(source := table + '_view')} AS TABLE {table}")
+    grouped = pd.DataFrame(rows, columns=["gene", "sample", "value"]).astype({"value": float})
+    grouped = grouped.groupby(["gene", "sample"])["value"]
+    expected = (grouped.sum(min_count=1) if how == "sum" else grouped.agg(how)).unstack()
+    pd.testing.assert_frame_equal(pivoted(either_db, source, duplicates=how), expected)
+
+
+@pytest.mark.parametrize("value_type", ["smallint", "bigint", "real", "numeric"])
+def test_integer_keys_sort_by_value(db, value_type):
+    rows = [(10, 2, 1), (9, 2, 2), (10, -1, 3), (2**40, -1, 4)]
+    frame = pivoted(db, vertical(db, rows, ("bigint", "smallint", value_type)), absent="zero")
+    assert list(frame.index) == ["9", "10", str(2**40)]
+    assert list(frame.columns) == ["-1", "2"]
+    assert frame.to_numpy().tolist() == [[0, 2], [3, 1], [4, 0]]
+
+
+def test_null_and_nan_stay_missing_where_absent_is_zero(db):
+    table = vertical(db, [("a", "x", None), ("a", "y", "NaN"), ("b", "x", 1)])
+    np.testing.assert_array_equal(pivoted(db, table, absent="zero"), [[np.nan, np.nan], [1, 0]])
+
+
+@pytest.mark.parametrize("key", ["{}", "'k' || {}"])
+@pytest.mark.parametrize("kind", ["TABLE", "VIEW"])
+def test_many_chunks_spilled_to_disk(url, key, kind):
+    source = f"shuffled_{next(numbers)}"
+    with pgomics.connect(url) as db:
+        db.sql(
+            f"""CREATE {kind} {source} AS
+                SELECT {key.format("g")} AS gene, {key.format("s")} AS sample, g * 100 + s AS value
+                FROM generate_series(1000, 3999) AS g, generate_series(10, 39) AS s
+                ORDER BY md5(g || '.' || s)"""
+        )
+        db.sql("SET omics.memory_limit = '1MB'")
+        expected = np.arange(1000, 4000)[:, None] * 100 + np.arange(10, 40)
+        np.testing.assert_array_equal(pivoted(db, source), expected)
+
+
+def test_partitions_are_read_whole(db):
+    db.sql(
+        """CREATE TABLE parts (gene int, sample int, value float8) PARTITION BY RANGE (gene);
+           CREATE TABLE part_1 PARTITION OF parts FOR VALUES FROM (0) TO (2);
+           CREATE TABLE part_2 PARTITION OF parts FOR VALUES FROM (2) TO (9);
+           INSERT INTO parts VALUES (1, 1, 5), (2, 1, 6)"""
+    )
+    assert pivoted(db, "parts").to_numpy().tolist() == [[5], [6]]
+
+
+def test_view_keeps_the_callers_search_path(either_db):
+    either_db.sql(
+        """CREATE TABLE factor AS SELECT 3 AS f;
+           CREATE FUNCTION scaled(x int) RETURNS int LANGUAGE plpgsql
+               AS 'BEGIN RETURN x * (SELECT f FROM factor); END';
+           CREATE VIEW "Odd ""view"" $1" AS SELECT 'a' AS "Gene $2", 'x' AS s, scaled(2) AS v"""
+    )
+    dataset = either_db.create_dataset("odd", '"Odd ""view"" $1"', "Gene $2", "s", "v")
+    assert dataset.to_pandas().to_numpy().tolist() == [[6]]
+    assert not dataset.refresh()["changed"].item()
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([("TP53", "x", 1), ("TP53", "x", 2)], '2 values for gene "TP53" in sample "x"'),
+        ([("a", "x", 1), ("b", "x", "-Infinity")], 'gene "b" has an infinite value in sample "x"'),
+        ([("a", "x", 1e200)], "too large a value"),
+        ([(None, "x", 1)], 'NULL or empty key in column "gene"'),
+        ([("a", "x", 1), ("a", None, 1)], 'NULL or empty key in column "sample"'),
+        ([("a\x1fb", "x", 1)], "control character"),
+        ([("a" * 501, "x", 1)], "501 characters"),
+        ([], "has no rows"),
+    ],
+)
+def test_bad_source_leaves_the_old_dataset_whole(either_db, store, rows, message):
+    old = store([[1, 2]], on=either_db)
+    with pytest.raises(pgomics.PgomicsError, match=message):
+        either_db.create_dataset(old.name, vertical(either_db, rows), replace=True)
+    assert old.to_pandas().to_numpy().tolist() == [[1, 2]]
+
+
+def test_null_integer_key(db):
+    with pytest.raises(pgomics.InvalidData, match="NULL or empty key"):
+        pivoted(db, vertical(db, [(1, None, 1)], ("int", "int", "int")))
+
+
+def test_wrong_columns_and_names_are_named(db):
+    table = vertical(db, [("a", "x", "1")], ("text", "text", "text"))
+    with pytest.raises(pgomics.InvalidData, match="of type text, not a number"):
+        pivoted(db, table)
+    with pytest.raises(pgomics.NotFound, match='no column "Gene"') as raised:
+        pivoted(db, table, gene_column="Gene")
+    assert '"gene"' in raised.value.hint
+    with pytest.raises(pgomics.NotFound, match="no_such_table"):
+        pivoted(db, "no_such_table")
+    with pytest.raises(pgomics.InvalidArgument, match='unknown duplicates "avg"'):
+        pivoted(db, table, duplicates="avg")
+
+
+def test_error_in_sql_is_clean(db, sql):
+    table = vertical(db, [("a", "x", 1), ("a", "x", 2)])
+    with pytest.raises(psycopg.DataError) as raised:
+        sql.execute("SELECT omics.create_dataset('twice', %s)", [table])
+    diagnosis = raised.value.diag
+    assert diagnosis.message_primary == f'table {table} has 2 values for gene "a" in sample "x"'
+    assert diagnosis.message_detail == "1 cell has more than one value."
+    assert "duplicates => 'mean'" in diagnosis.message_hint
+    assert "Traceback" not in diagnosis.context
+
+
+def test_refresh_reports_changes_and_keeps_the_rest(either_db, new_role):
+    db = either_db
+    table = vertical(db, [("a", "x", 1), ("a", "x", 3), ("b", "x", 5), ("a", "y", 7)])
+    dataset = db.create_dataset(table, table, absent="zero", duplicates="mean")
+    dataset.annotate_samples(pd.DataFrame({"sample": ["x"], "tissue": ["liver"]}))
+    db.grant_dataset(table, role := new_role())
+    version = dataset.info["version"]
+    assert not dataset.refresh()["changed"].item()
+    assert dataset.info["version"] == version
+
+    db.sql(f"UPDATE {table} SET gene = 'c', sample = 'z' WHERE gene = 'b'")
+    db.sql(f"UPDATE {table} SET value = 8 WHERE sample = 'y'")
+    assert db.refresh_dataset(table).iloc[0].tolist() == [table, True, 2, 3, 1, 1, 1, 0, 1]
+    assert dataset.to_pandas().to_numpy().tolist() == [[2, 8, 0], [0, 0, 5]]
+    assert dataset.samples()["annotations"].tolist() == [{"tissue": "liver"}, {}, {}]
+    assert dataset.info["shared_with"] == [role]
+    assert db.sql("SELECT 1 FROM omics_store.expression WHERE version = %s", [version]).empty
+
+    db.sql(f"DROP TABLE {table}")
+    with pytest.raises(pgomics.NotFound, match="the source of dataset"):
+        dataset.refresh()
