@@ -1,6 +1,5 @@
 """Tests numbers against a sample annotation: by correlation if it is numeric, else by ANOVA."""
 
-from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -22,22 +21,17 @@ class Association(NamedTuple):
     p: Floats
 
 
-def associate(
-    profiles: Floats, annotation: Sequence[object], *, categorical: bool = False
-) -> Association:
-    """Test each row of `profiles` against `annotation`, over the samples that have both.
+def associate(profiles: Floats, annotation: Floats, *, categorical: bool) -> Association:
+    """Test each row of `profiles` against `annotation`, over the samples where none is NaN.
 
-    `annotation` has a JSON value or None per sample. It is numeric if all its values are numbers.
+    A categorical annotation comes as a code for each level.
     """
-    known = np.array([value is not None for value in annotation], dtype=np.bool_)
-    known &= ~np.isnan(profiles).any(axis=0)
-    values = [value for value, keep in zip(annotation, known, strict=True) if keep]
+    known = ~np.isnan(annotation) & ~np.isnan(profiles).any(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         centered = _centered(profiles[:, known])
-        if not categorical and all(type(value) in (int, float) for value in values):
-            return _pearson(centered, _centered(np.array([values], dtype=np.float64))[0])
-        _, groups = np.unique([str(value) for value in values], return_inverse=True)
-        return _anova(centered, groups)
+        if categorical:
+            return _anova(centered, np.unique(annotation[known], return_inverse=True)[1])
+        return _pearson(centered, _centered(annotation[None, known])[0])
 
 
 def _centered(rows: Floats) -> Floats:
