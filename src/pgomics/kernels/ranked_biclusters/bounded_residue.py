@@ -1,0 +1,236 @@
+"""Biclusters under a bound on the mean squared residue: the paper's δ-biclusters."""
+
+import heapq
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pgomics.kernels.arrays import Floats, Integers, Mask
+from pgomics.kernels.jit import kernel
+from pgomics.kernels.ranked_biclusters.candidates import Candidate, Footprints, Limits
+from pgomics.kernels.residue import mean_squared_residue, residues
+from pgomics.kernels.workers import Workers
+
+_RECHECKS = 6
+_VARIATIONS = 8
+_REFITS = 3
+# Rounding must not carry a bicluster past a limit that it was built to meet.
+_MARGIN = 1 - 1e-9
+
+
+def trim_to_residue(
+    cells: Floats, candidate: Candidate, limits: Limits, max_residue: float
+) -> Candidate | None:
+    """Cheng and Church's node deletion: drop the worst genes or samples until the bound is met.
+
+    `cells` holds the candidate's original values.
+    """
+    genes, samples = np.ones(len(cells), np.bool_), np.ones(cells.shape[1], np.bool_)
+    while not mean_squared_residue(block := cells[genes][:, samples]) <= max_residue:
+        squares = np.nan_to_num(residues(block)) ** 2
+        sides = [
+            (kept, squares.mean(axis=1 - axis), squares.shape[axis] - fewest)
+            for axis, (kept, fewest) in enumerate(
+                [(genes, limits.min_genes), (samples, limits.min_samples)]
+            )
+            if squares.shape[axis] > fewest
+        ]
+        if not sides:
+            return None
+        kept, misfit, spare = max(sides, key=lambda side: side[1].max())
+        worst = np.argsort(-misfit, kind="stable")[: 1 + spare // 10]
+        kept[np.flatnonzero(kept)[worst]] = False
+    return candidate.keeping(genes, samples)
+
+
+class Extent(NamedTuple):
+    """A bicluster with no missing cell, and the residue that its genes have in every sample."""
+
+    genes: Integers
+    samples: Integers
+    misfit: Floats
+
+    @property
+    def cells(self) -> int:
+        return len(self.genes) * len(self.samples)
+
+
+class LargestBiclusters:
+    """Finds the largest δ-biclusters one by one, each within `max_overlap` of those in `taken`.
+
+    For given samples the best genes are those of least residue, so the search is over sets of
+    samples: the best that are known, and variations of them. Sizes only fall as more biclusters
+    are taken, so an older size is an upper bound, rechecked when it comes to the top.
+    """
+
+    def __init__(
+        self,
+        values: Floats,
+        limits: Limits,
+        max_residue: float,
+        taken: Footprints,
+        random: np.random.Generator,
+        workers: Workers,
+    ) -> None:
+        self._values, self._by_sample = values, values.T.copy()
+        self._limits, self._max_residue = limits, max_residue
+        self._taken, self._random, self._workers = taken, random, workers
+        self._queue: list[tuple[int, tuple[int, ...], Extent]] = []
+        self._tried: set[tuple[int, ...]] = set()
+
+    def __iter__(self) -> Iterator[Extent]:
+        self._enqueue(self._workers.map(self._from_scratch, self._starts()))
+        while True:
+            stale = [heapq.heappop(self._queue)[2] for _ in self._queue[:_RECHECKS]]
+            fresh = self._workers.map(self._fill, [(old.genes, old.samples) for old in stale])
+            fresh = fresh or self._workers.map(self._from_scratch, self._starts())
+            for _ in range(2):
+                parent = max(fresh, key=lambda extent: extent.cells)
+                fresh += self._workers.map(self._fill, list(self._variations(parent)))
+            self._enqueue(fresh)
+            best = max(fresh, key=lambda extent: extent.cells)
+            if best.cells:
+                self._taken.add(best.genes, best.samples)
+                yield best
+            elif not stale:
+                return
+
+    def _enqueue(self, extents: list[Extent]) -> None:
+        queued = {key for _, key, _ in self._queue}
+        for extent in extents:
+            key = tuple(extent.samples.tolist())
+            self._tried.add(key)
+            if extent.cells and key not in queued:
+                queued.add(key)
+                heapq.heappush(self._queue, (-extent.cells, key, extent))
+
+    def _starts(self) -> list[Integers]:
+        n_samples, fewest = self._values.shape[1], self._limits.min_samples
+        widths = np.rint(np.geomspace(fewest, n_samples, 24)).astype(np.int64)
+        return [np.sort(self._random.permutation(n_samples)[:width]) for width in widths]
+
+    def _from_scratch(self, samples: Integers) -> Extent:
+        """Alternate between the best genes and the best samples of the same number."""
+        best = self._fill((np.arange(len(self._values)), samples))
+        while best.cells:
+            samples = np.sort(np.argsort(best.misfit, kind="stable")[: len(samples)])
+            moved = self._fill((best.genes, samples))
+            if moved.cells <= best.cells * 1.01:
+                break
+            best = moved
+        return best
+
+    def _variations(self, parent: Extent) -> Iterator[tuple[Integers, Integers]]:
+        """Untried sets of samples near the parent's, favouring those that fit its genes."""
+        if not parent.cells:
+            return
+        inside = np.isin(np.arange(len(parent.misfit)), parent.samples)
+        count = 0
+        for _ in range(4 * _VARIATIONS):
+            order = np.argsort(parent.misfit * self._random.lognormal(0, 0.7, len(inside)))
+            added, dropped = self._random.integers(0, 2 + len(parent.samples) // 8, size=2)
+            kept = order[inside[order]][: max(len(parent.samples) - dropped, 0)]
+            added = max(added, self._limits.min_samples - len(kept))
+            samples = np.sort(np.concatenate([kept, order[~inside[order]][:added]]))
+            key = tuple(samples.tolist())
+            if len(samples) >= self._limits.min_samples and key not in self._tried:
+                self._tried.add(key)
+                yield parent.genes, samples
+                if (count := count + 1) == _VARIATIONS // 2:
+                    return
+
+    def _fill(self, start: tuple[Integers, Integers]) -> Extent:
+        """The most genes that fit on the samples, starting from the means of the given genes."""
+        genes, samples = start
+        shared = self._taken.shared_samples(samples)
+        ratio = self._limits.max_overlap / (1 + self._limits.max_overlap) * _MARGIN
+        per_cell = ratio / np.maximum(shared, 1e-9)
+        for _ in range(_REFITS):
+            misfit = _gene_residues(self._by_sample, genes, samples)
+            order = np.argsort(misfit)
+            allowance = per_cell * self._taken.cells, per_cell * len(samples)
+            chosen = _admit_genes(
+                order, misfit, self._max_residue * _MARGIN, self._taken.genes, *allowance
+            )
+            genes = np.sort(chosen if len(chosen) >= self._limits.min_genes else order[:2])
+        if len(chosen) < self._limits.min_genes:
+            return Extent(genes[:0], samples, misfit[:0])
+        return Extent(genes, samples, _sample_residues(self._values, genes, samples))
+
+
+@kernel("(f8[:,::1], i8[::1], i8[::1])")
+def _gene_residues(by_sample: Floats, genes: Integers, samples: Integers) -> Floats:
+    """Each gene's mean squared residue from the sample means of `genes`; NaN if a cell is missing.
+
+    Any set's own sample means fit it better, so the mean of these bounds its residue from above.
+    """
+    n_genes = by_sample.shape[1]
+    first = by_sample[samples[0]]
+    sums, squares = np.zeros(n_genes), np.zeros(n_genes)
+    for sample in samples[1:]:
+        column = by_sample[sample]
+        total, count = 0.0, 0
+        for gene in genes:
+            if not np.isnan(column[gene] - first[gene]):
+                total, count = total + (column[gene] - first[gene]), count + 1
+        effect = total / max(count, 1)
+        for gene in range(n_genes):
+            deviation = column[gene] - first[gene] - effect
+            sums[gene] += deviation
+            squares[gene] += deviation * deviation
+    for gene in range(n_genes):
+        squares[gene] = squares[gene] / len(samples) - (sums[gene] / len(samples)) ** 2
+    return squares
+
+
+@kernel("(f8[:,::1], i8[::1], i8[::1])")
+def _sample_residues(values: Floats, genes: Integers, samples: Integers) -> Floats:
+    """Each sample's mean squared residue over the genes; NaN if a cell is missing."""
+    sums, squares = np.zeros(values.shape[1]), np.zeros(values.shape[1])
+    for gene in genes:
+        row, mean = values[gene], 0.0
+        for sample in samples:
+            mean += row[sample] / len(samples)
+        for sample in range(len(row)):
+            sums[sample] += row[sample] - mean
+            squares[sample] += (row[sample] - mean) ** 2
+    for sample in range(len(sums)):
+        squares[sample] = squares[sample] / len(genes) - (sums[sample] / len(genes)) ** 2
+    return squares
+
+
+@kernel("(i8[::1], f8[::1], f8, b1[:,:], f8[::1], f8[::1])")
+def _admit_genes(
+    order: Integers,
+    misfit: Floats,
+    max_residue: float,
+    membership: Mask,
+    allowance: Floats,
+    allowance_per_gene: Floats,
+) -> Integers:
+    """Take genes in order while their mean misfit stays in bounds.
+
+    A bicluster of n genes may share `allowance` + n × `allowance_per_gene` with each one taken
+    before. As n is not known beforehand, it is lowered until the result is that large.
+    """
+    chosen = np.empty(len(order), np.int64)
+    room = np.empty(len(allowance), np.int32)
+    hoped = len(order)
+    while True:
+        for other in range(len(room)):
+            room[other] = min(allowance[other] + hoped * allowance_per_gene[other], len(order))
+        count, total = 0, 0.0
+        for gene in order:
+            if not total + misfit[gene] <= max_residue * (count + 1):
+                break
+            blocked = False
+            for other in range(len(room)):
+                blocked |= membership[gene, other] & (room[other] == 0)
+            if not blocked:
+                for other in range(len(room)):
+                    room[other] -= membership[gene, other]
+                chosen[count], total, count = gene, total + misfit[gene], count + 1
+        if count >= hoped:
+            return chosen[:count]
+        hoped = count - count // 200
