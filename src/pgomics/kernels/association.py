@@ -36,7 +36,8 @@ def associate(profiles: Floats, annotation: Floats, *, categorical: bool) -> Ass
 
 def _centered(rows: Floats) -> Floats:
     shifted = rows - rows[:, :1]  # Leaves a constant row exactly zero.
-    return shifted - shifted.sum(axis=1, keepdims=True) / rows.shape[1]
+    shifted -= shifted.sum(axis=1, keepdims=True) / rows.shape[1]
+    return shifted
 
 
 def _pearson(profiles: Floats, numbers: Floats) -> Association:

@@ -1,0 +1,141 @@
+"""The part of a dataset that is decomposed: its genes chosen, its missing cells dealt with."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from pgomics.errors import InvalidData
+from pgomics.kernels.arrays import Floats, Integers
+from pgomics.kernels.pca import standardization
+from pgomics.kernels.pca.rows import Moments, Rows, column_moments, row_moments
+from pgomics.kernels.pca.standardization import Standardization
+from pgomics.operations.matrix import Matrix
+
+Missing = Literal["fit", "mean", "zero", "drop_genes", "error"]
+Center = Literal["gene", "sample", "global", "none", "sample_correlation"]
+
+# Below this size the products that the SQL engines form could underflow.
+_SMALLEST_SPREAD = 1e-70
+
+
+@dataclass(frozen=True)
+class Input:
+    """`genes` and `samples` are positions in the matrix. `moments` are those of the genes."""
+
+    matrix: Matrix
+    genes: Integers
+    samples: Integers
+    rows: Rows
+    moments: Moments
+    n_missing: int
+    #: The bytes of omics.memory_limit that are taken by rows held in memory.
+    held_bytes: int = 0
+    iterations: int = 0
+    converged: bool = True
+
+    @property
+    def selection(self) -> Integers | None:
+        return None if len(self.genes) == self.matrix.n_genes else self.genes
+
+    @property
+    def n_bytes(self) -> int:
+        return 8 * len(self.genes) * len(self.samples)
+
+    def held(self) -> "Input":
+        """For several passes: keeps the rows in memory if that leaves most of it free."""
+        if self.n_bytes > self.matrix.db.memory_limit / 3:
+            return self
+        return replace(self, rows=self.rows.held(), held_bytes=self.n_bytes)
+
+    def filled(self, rows: Rows) -> "Input":
+        return replace(self, rows=rows, moments=row_moments(rows))
+
+
+def select_input(matrix: Matrix, missing: Missing, top_variable: int | None) -> Input:
+    """Only with missing => 'fit' are cells still missing in the result."""
+    statistics, n_samples = matrix.gene_statistics(), matrix.n_samples
+    genes = np.arange(matrix.n_genes)
+    if missing == "drop_genes" and matrix.n_missing:
+        genes = np.flatnonzero(statistics.n == n_samples)
+        _report_dropped(matrix, len(genes))
+    if top_variable is not None:
+        genes = np.sort(genes[np.argsort(-statistics.sd[genes], kind="stable")[:top_variable]])
+    moments = Moments(statistics.mean[genes], statistics.sd[genes])
+    n_missing = int((n_samples - statistics.n[genes]).sum())
+    blocks = partial(matrix.blocks, genes=None if len(genes) == matrix.n_genes else genes)
+    rows = Rows((len(genes), n_samples), blocks, matrix.db.workers)
+    chosen = Input(matrix, genes, np.arange(n_samples), rows, moments, n_missing)
+    if not n_missing:
+        return chosen
+    if missing == "error":
+        raise InvalidData(
+            f'dataset "{matrix.name}" has {n_missing:,} missing cells',
+            hint="Pass missing => 'fit', 'mean', 'zero' or 'drop_genes'.",
+        )
+    chosen = chosen.held()
+    if missing == "fit":
+        return chosen
+    fillers = np.nan_to_num(moments.mean) if missing == "mean" else np.zeros(len(genes))
+    return chosen.filled(fill_with(chosen.rows, fillers))
+
+
+def standardize(chosen: Input, center: Center, scale: bool = False) -> Standardization:
+    """Refuses a matrix of which nothing would be left."""
+    n_genes, n_samples = chosen.rows.shape
+    if center == "gene":
+        z = standardization.by_gene(chosen.moments, n_samples, scale)
+    elif center == "sample":
+        z = standardization.by_sample(_sample_moments(chosen), n_genes)
+    elif center == "sample_correlation":
+        z = standardization.to_sample_correlation(_sample_moments(chosen), n_genes)
+    else:
+        constant = float(chosen.moments.mean.mean()) if center == "global" else 0.0
+        z = standardization.by_constant(chosen.moments, n_samples, constant)
+    if z.rank == 0 or z.squares <= standardization.LEAST_CV**2 * z.uncentered_squares:
+        raise no_variance(chosen)
+    if z.squares < _SMALLEST_SPREAD**2:
+        raise InvalidData(
+            f'the values of dataset "{chosen.matrix.name}" vary by less than {_SMALLEST_SPREAD}',
+            hint="Multiply them by a constant.",
+        )
+    return z
+
+
+def no_variance(chosen: Input) -> InvalidData:
+    n_genes, n_samples = chosen.rows.shape
+    return InvalidData(
+        f'dataset "{chosen.matrix.name}" has no variance to decompose',
+        detail=f"Its {n_genes:,} × {n_samples:,} matrix is all zero once it is centred.",
+        hint="PCA needs at least two samples, and a gene that differs between them.",
+    )
+
+
+def fill_with(rows: Rows, fillers: Floats) -> Rows:
+    """Each gene's missing cells get that gene's filler."""
+    return rows.then(lambda b: np.where(np.isnan(b.values), fillers[b.rows, None], b.values))
+
+
+def _sample_moments(chosen: Input) -> Moments:
+    matrix = chosen.matrix
+    if matrix.n_missing or chosen.selection is not None:
+        return column_moments(chosen.rows)
+    (row,) = matrix.db.query(
+        """SELECT omics_internal.pack(array_agg(mean ORDER BY position)) AS mean,
+                  omics_internal.pack(array_agg(sd ORDER BY position)) AS sd
+           FROM omics_store.sample WHERE version = $1""",
+        matrix.version,
+    )
+    return Moments(*(matrix.db.unpack(row[name], np.float64) for name in Moments._fields))
+
+
+def _report_dropped(matrix: Matrix, n_kept: int) -> None:
+    if not n_kept:
+        raise InvalidData(
+            f'every gene of dataset "{matrix.name}" has a missing cell',
+            hint="Pass missing => 'fit' or 'mean'.",
+        )
+    matrix.db.notice(
+        f"left out {matrix.n_genes - n_kept:,} of {matrix.n_genes:,} genes for their missing cells"
+    )
