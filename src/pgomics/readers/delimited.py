@@ -16,7 +16,7 @@ from pgomics.readers.grid import Batch, Columns, Grid, Row
 from pgomics.readers.limits import MAX_GENES, check_shape
 from pgomics.readers.lines import Lines
 from pgomics.readers.matrix import Floats, Reading
-from pgomics.readers.numbers import looks_numeric
+from pgomics.readers.numbers import SPREADSHEET_ERROR, Numbers, looks_numeric
 
 CHUNK_CHARACTERS = 1 << 21
 
@@ -127,18 +127,23 @@ class DelimitedGrid(Grid):
             return
         n_fields = max(len(self.head[-1].cells), len(columns.names))
         # Arrow pays for each column of each chunk, so wide tables get larger ones.
-        size = min(max(CHUNK_CHARACTERS, 1000 * n_fields), 8 * CHUNK_CHARACTERS)
+        largest = min(max(CHUNK_CHARACTERS, 1000 * n_fields), 8 * CHUNK_CHARACTERS)
+        size = largest
         rows, self.head = self.head, []
         while rows:
             yield self._parse_rows(rows, columns)
-            parser = _ChunkParser(self, self._dialect, columns, n_fields)
+            parser = _ChunkParser(self.numbers, self._dialect, columns, n_fields)
             chunk = ""
             while not self._is_ended and (chunk := self._lines.peek(size, self._end_mark)):
-                n_lines = chunk.count("\n")
-                if (batch := parser.parse(chunk, n_lines)) is None:
+                if batch := parser.parse(chunk):
+                    self._lines.skip(chunk)
+                    self._n_errors += parser.count_errors(chunk, batch)
+                    size = min(2 * size, largest)
+                    yield batch
+                elif size > largest // 64:  # close in on the line at fault
+                    size //= 4
+                else:
                     break
-                self._lines.skip(chunk, n_lines)
-                yield batch
             rows = self._rows_through(self._lines.number + chunk.count("\n"))
 
     def _rows_through(self, last_line: int) -> list[Row]:
@@ -153,7 +158,8 @@ class DelimitedGrid(Grid):
 class _ChunkParser:
     """Accepts only chunks with a row to each line, all of which read as they would singly."""
 
-    def __init__(self, grid: Grid, dialect: Dialect, columns: Columns, n_fields: int) -> None:
+    def __init__(self, numbers: Numbers, dialect: Dialect, columns: Columns, n_fields: int) -> None:
+        self._errors = list(filter(SPREADSHEET_ERROR.fullmatch, numbers.missing_spellings))
         self._dialect = dialect
         self._names = [str(column) for column in range(n_fields)]
         self._texts = [str(column) for column in columns.texts]
@@ -166,13 +172,15 @@ class _ChunkParser:
             column_types=dict.fromkeys(self._texts + self._spare, pa.string())
             | dict.fromkeys(self._values, pa.float64()),
             include_columns=self._values + self._texts + self._spare,
-            null_values=[s for s in grid.numbers.missing_spellings if s or not dialect.is_aligned],
-            decimal_point=grid.numbers.mark,
+            null_values=[s for s in numbers.missing_spellings if s or not dialect.is_aligned],
+            decimal_point=numbers.mark,
             check_utf8=False,
         )
 
-    def parse(self, chunk: str, n_lines: int) -> Batch | None:
-        if self._has_doubtful_quotes(chunk):
+    def parse(self, chunk: str) -> Batch | None:
+        has_quotes = self._dialect.is_quoted and '"' in chunk
+        # Arrow lets a quote stay open at the end, and ignores one that follows a space.
+        if has_quotes and (chunk.count('"') % 2 or f'{self._dialect.separator} "' in chunk):
             return None
         data = chunk.encode()
         read_options = arrow_csv.ReadOptions(
@@ -184,8 +192,7 @@ class _ChunkParser:
             )
         except pa.ArrowInvalid:
             return None
-        n_blank_at_end = chunk.endswith("\n\n") and len(chunk) - len(chunk.rstrip("\n")) - 1
-        if table.num_rows != n_lines - n_blank_at_end:
+        if not len(table) or (has_quotes and len(table) != chunk.rstrip("\n").count("\n") + 1):
             return None
         values = as_matrix(table.select(range(len(self._values))))
         texts = [
@@ -198,12 +205,13 @@ class _ChunkParser:
         may_be_blank = np.isnan(values[is_unnamed]).all(axis=1)
         return None if may_be_blank.any() else Batch(texts, values)
 
-    def _has_doubtful_quotes(self, chunk: str) -> bool:
-        """Arrow lets a quote stay open at the end, and ignores one that follows a space."""
-        if not self._dialect.is_quoted or '"' not in chunk:
-            return False
-        separator = self._dialect.separator
-        return chunk.count('"') % 2 == 1 or f'{separator} "' in chunk
+    def count_errors(self, chunk: str, batch: Batch) -> int:
+        """The spreadsheet error values that were read as missing."""
+        return sum(
+            chunk.count(error)
+            - sum(pc.sum(pc.count_substring(t, error)).as_py() for t in batch.texts)
+            for error in self._errors
+        )
 
 
 def as_matrix(table: pa.Table) -> Floats:

@@ -115,7 +115,7 @@ def identify(path: Path, reading: Reading) -> tuple[Kind, Path]:
         for signature, (what, hint) in _UNREAD_FORMATS.items():
             if re.match(signature, start):
                 raise InvalidData(f"{label_of(path)} is {what}, which cannot be loaded", hint=hint)
-        kind = next((k for s, k in _SIGNATURES.items() if re.match(s, start)), "text")
+        kind: Kind = next((k for s, k in _SIGNATURES.items() if re.match(s, start)), "text")
         if kind != "text" and not stream.seekable():
             path = _scratch_folder(reading) / path.name
             with path.open("wb") as copy:

@@ -14,7 +14,7 @@ from pgomics.readers.frames import FRAME_LABEL, frame_table, parquet_table
 from pgomics.readers.grid import Grid
 from pgomics.readers.header import find_header
 from pgomics.readers.lines import Lines
-from pgomics.readers.matrix import RawMatrix, Reading
+from pgomics.readers.matrix import RawMatrix, Reading, excerpt
 from pgomics.readers.series_matrix import read_series_matrix
 from pgomics.readers.several import read_several
 from pgomics.readers.soft import read_soft
@@ -40,7 +40,7 @@ def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def given_paths(source: Any) -> list[Path]:
+def _given_paths(source: Any) -> list[Path]:
     """Empty for a source that is in memory."""
     if is_path(source):
         return [Path(source)]
@@ -49,13 +49,26 @@ def given_paths(source: Any) -> list[Path]:
     return []
 
 
+def describe_source(source: Any) -> tuple[str, str | None]:
+    """A source in a few words, and the name that it suggests for its dataset."""
+    paths = _given_paths(source)
+    if not paths:
+        return type(source).__name__, None
+    first = Path(os.path.abspath(paths[0]))
+    label = excerpt(first.name)[1:-1]
+    if len(paths) > 1:
+        return f"{label} and {len(paths) - 1:,} more", None
+    is_pattern = not os.path.exists(first) and re.search(r"[*?[]", str(paths[0]))
+    return label, None if is_pattern else stem_of(first).removesuffix("_series_matrix")
+
+
 def read_source(source: Any, reading: Reading) -> RawMatrix:
     is_array = hasattr(source, "ndim") and not hasattr(source, "index")
     if (reading.options.genes or reading.options.samples) and not is_array:
         raise InvalidArgument(
             "genes and samples name the rows and columns of an array; this source names its own"
         )
-    if given := given_paths(source):
+    if given := _given_paths(source):
         paths = without_companions([file for path in given for file in find_files(path, reading)])
         if len(paths) > 1:
             return read_several(paths, reading, _read_file)

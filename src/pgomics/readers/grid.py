@@ -14,6 +14,7 @@ from pgomics.readers.matrix import BLOCK_CELLS, Floats, Reading, counted, excerp
 from pgomics.readers.numbers import SPREADSHEET_ERROR, Numbers, is_ambiguous, looks_numeric
 
 HEAD_CELLS = 12_000
+_MOST_SPELLINGS = 200
 HEAD_ROWS = range(24, 1001)
 
 
@@ -142,6 +143,8 @@ class Grid:
         if value is None or math.isinf(value):
             place = self.place(line, column, columns.names[column])
             raise _bad_cell(cell, place, is_infinite=value is not None)
+        if len(self.numbers.missing_spellings) < _MOST_SPELLINGS and "##" not in cell:
+            self.numbers.missing_spellings.add(cell)
         if SPREADSHEET_ERROR.fullmatch(cell):
             if not self._n_errors:
                 self._first_error = f"{cell} at {self.place(line, column, columns.names[column])}"

@@ -81,9 +81,10 @@ def find_header(grid: Grid) -> Table:
         has_header = not numeric or _is_header(grid, grid.head[start:], numeric)
         if not has_header and start and _is_ragged_header(grid, grid.head[start - 1]):
             start, has_header = start - 1, True
+        is_titled = not all(map(_is_comment, grid.head[:start]))
         _skip_titles(grid, start)
         if not has_header:
-            return _presumed_counts(grid, numeric)
+            return _presumed_counts(grid, numeric, is_titled)
     rows = grid.take(_count_header_rows(grid, numeric))
     distinct = (row for row in rows if _names_each(row, numeric))
     header = rows[0] if stated or _is_short(rows[0], grid.head) else next(distinct, rows[0])
@@ -138,16 +139,21 @@ def _first_table_row(grid: Grid, numeric: list[int]) -> int:
         return first_full_row(head)
     for place, (row, following) in enumerate(pairwise(head)):
         precedes_words = _is_wordy(grid, following, numeric)
-        stands_apart = row.cells[0].startswith("#") or following.line > row.line + 1
-        if stands_apart and (precedes_words or following.cells[0].startswith("#")):
+        stands_apart = _is_comment(row) or following.line > row.line + 1
+        if stands_apart and (precedes_words or _is_comment(following)):
             continue
-        if following.cells[0] in GENE_WORDS and row.width < following.width:
+        is_lesser = row.width < following.width or (len(numeric) == 1 and precedes_words)
+        if is_lesser and following.cells[0] in GENE_WORDS and row.cells[0] not in GENE_WORDS:
             continue
         if 2 * sum(bool(row.cell(column)) for column in numeric) > len(numeric):
             return place
-        if not precedes_words and _is_short(row, head[place + 1 :]):
+        if not precedes_words and not _is_comment(row) and _is_short(row, head[place + 1 :][:30]):
             return place
     return len(head) - 1
+
+
+def _is_comment(row: Row) -> bool:
+    return row.cells[0].startswith("#")
 
 
 def first_full_row(head: list[Row]) -> int:
@@ -197,18 +203,18 @@ def _is_header(grid: Grid, rows: list[Row], numeric: list[int]) -> bool:
 
 
 def _is_ragged_header(grid: Grid, row: Row) -> bool:
-    return not row.cells[0].startswith("#") and sum(map(grid.numbers.is_text, row.cells)) > 1
+    return not _is_comment(row) and sum(map(grid.numbers.is_text, row.cells)) > 1
 
 
 def _count_header_rows(grid: Grid, numeric: list[int]) -> int:
     """The header and the rows of words below it. In one column, a word is only a bad value."""
-    if len(numeric) < 2:
-        return 1
     count = 1
     for row in grid.head[1:-1]:
-        is_header = row.cells[0] in GENE_WORDS and not grid.head[0].cells[0]
+        is_header = row.cells[0] in GENE_WORDS and not grid.head[0].cells[0] and len(numeric) > 1
         has_numbers = any(looks_numeric(row.cell(column)) for column in numeric)
-        if not is_header and (has_numbers or not _is_wordy(grid, row, numeric)):
+        is_wordy = len(numeric) > 1 and _is_wordy(grid, row, numeric)
+        is_units = bool(numeric) and not row.cells[0] and grid.head[-1].cells[0]
+        if not is_header and (has_numbers or not (is_wordy or is_units)):
             break
         count += 1
     return count
@@ -221,10 +227,10 @@ def _without_header(grid: Grid) -> Table:
     return Table(grid, [""] * width, header_line=0)
 
 
-def _presumed_counts(grid: Grid, numeric: list[int]) -> Table:
+def _presumed_counts(grid: Grid, numeric: list[int], is_titled: bool) -> Table:
     """HTSeq writes no header. Only its last rows tell its output from numbered samples."""
     table = _without_header(grid)
-    if len(numeric) == 1:
+    if len(numeric) == 1 and not is_titled:
         return table
     first = grid.head[0]
     table.doubt = InvalidData(
@@ -233,6 +239,6 @@ def _presumed_counts(grid: Grid, numeric: list[int]) -> Table:
         hint=f"Pass header_line={first.line} if that {grid.row_word} is the header, "
         "or header_line=0 if there is none.",
     )
-    if not all(row.cell(column).isdigit() for row in grid.head for column in numeric):
+    if is_titled or not all(row.cell(column).isdigit() for row in grid.head for column in numeric):
         raise table.doubt
     return table

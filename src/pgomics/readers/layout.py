@@ -1,11 +1,13 @@
 """Decides what a table's rows and columns are."""
 
+import re
+
 from pgomics.errors import InvalidArgument, InvalidData, quoted_list
 from pgomics.readers import vocabulary as words
 from pgomics.readers.grid import Columns
 from pgomics.readers.header import Table
 from pgomics.readers.matrix import excerpt
-from pgomics.readers.numbers import is_integer, looks_numeric
+from pgomics.readers.numbers import is_fraction, is_integer, looks_numeric
 from pgomics.readers.options import Layout
 
 
@@ -140,17 +142,23 @@ def _name_column(table: Table, stated: str | None) -> int:
     are_ids = all(map(is_integer, cells)) and not _repeats(table, first)
     if are_ids and first + 1 in table.text_columns:
         return first
-    if (named := words.GENE_WORDS.find(names)) is not None:
-        return named
+    if named := [c for c, name in enumerate(names) if name in words.GENE_WORDS]:
+        return next((c for c in named if c in table.text_columns), named[0])
     if distinct := [c for c in sorted(table.text_columns) if not _repeats(table, c)]:
         return distinct[-1] if distinct[0] > first + 1 else distinct[0]
-    if not are_ids:
+    if not are_ids or _has_peers(names, first):
         raise InvalidData(
             f"{table.grid.place(table.grid.head[0].line, first, names[first])} holds "
             f"{excerpt(cells[0])} where a name is expected",
             hint="Add a column of names, or pass gene_column= to say which holds them.",
         )
     return first
+
+
+def _has_peers(names: list[str], column: int) -> bool:
+    """Whether a column is named like another but for digits, as sample1 and sample2 are."""
+    shapes = [re.sub(r"\d+", "0", name) for name in names]
+    return shapes.count(shapes[column]) > 1
 
 
 def _mixes_ids(table: Table, cells: list[str]) -> bool:
@@ -180,6 +188,8 @@ def wide_columns(table: Table, layout: Layout) -> Columns:
         excluded |= {c for c in others if not table.names[c] and not any(table.cells(c))}
         values = [c for c in others if c not in excluded and c not in table.text_columns]
         _check_one_measure(table, values)
+        if not options.annotation_columns:
+            _warn_of_words(table, values)
     if not values:
         raise InvalidData(
             f"{table.grid.label} has no column of measurements",
@@ -191,18 +201,30 @@ def wide_columns(table: Table, layout: Layout) -> Columns:
 
 
 def _gene_properties(table: Table, columns: list[int]) -> list[int]:
+    has_loci = words.LOCUS_WORDS.find(table.names) is not None
     return [
         column
         for column in columns
-        if table.names[column] in words.STATISTIC_WORDS
-        or table.names[column] in words.GENE_WORDS
-        or (table.names[column] in words.COORDINATE_WORDS and not _has_fractions(table, column))
+        if _is_property(name := table.names[column])
+        or (name in words.COORDINATE_WORDS and (has_loci or not _has_fractions(table, column)))
     ]
 
 
+def _is_property(name: str) -> bool:
+    return (
+        name in words.STATISTIC_WORDS or name in words.GENE_WORDS or name in words.DESCRIPTION_WORDS
+    )
+
+
 def _has_fractions(table: Table, column: int) -> bool:
-    numbers = filter(looks_numeric, table.cells(column))
-    return any(not is_integer(cell.removesuffix(".0")) and "e+" not in cell for cell in numbers)
+    return any(map(is_fraction, table.cells(column)))
+
+
+def _warn_of_words(table: Table, values: list[int]) -> None:
+    """Text among or after the measurements may be a sample that is spelled strangely."""
+    late = [c for c in sorted(table.text_columns) if values and c > values[0]]
+    if odd := [name for c in late if (name := table.names[c]) and not _is_property(name)]:
+        table.grid.reading.warn(f"read as annotations, as they hold text: {quoted_list(odd)}")
 
 
 def _sample_traits(table: Table, columns: list[int]) -> list[int]:

@@ -54,10 +54,10 @@ class Lines:
         mark = re.search(f"\n{re.escape(end_mark)}", f"\n{chunk}", re.IGNORECASE)
         return chunk[: mark.start()] if mark else chunk
 
-    def skip(self, chunk: str, n_lines: int) -> None:
+    def skip(self, chunk: str) -> None:
         """Take the lines that `peek` has just shown."""
         self._offset += len(chunk)
-        self.number += n_lines
+        self.number += chunk.count("\n")
 
     def truncated(self, expected: str) -> InvalidData:
         return InvalidData(

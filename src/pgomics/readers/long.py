@@ -53,7 +53,7 @@ def read_long(table: Table, columns: Columns) -> RawMatrix:
 
 def _positions(known: Positions[str], names: pa.Array) -> Integers:
     encoded = names.dictionary_encode()
-    return known.of(encoded.dictionary.to_pylist()).take(encoded.indices.to_numpy())
+    return known.of(encoded.dictionary.to_pylist())[np.asarray(encoded.indices)]
 
 
 class _Dependents:

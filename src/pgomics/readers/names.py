@@ -25,7 +25,8 @@ class UniqueNames:
         self._uses: dict[str, int] = {}
 
     def add(self, names: list[str]) -> list[str]:
-        uses, unique = self._uses, []
+        uses = self._uses
+        unique: list[str] = []
         for original in names:
             name = stem = original or UNNAMED
             while name in uses:

@@ -36,6 +36,11 @@ def looks_numeric(cell: str) -> bool:
     return _GROUPED.fullmatch(cell) is not None
 
 
+def is_fraction(cell: str) -> bool:
+    value = _plain_float(cell.replace(",", "."))
+    return value is not None and math.isfinite(value) and not value.is_integer()
+
+
 def is_ambiguous(cell: str) -> bool:
     """Whether a cell, like 1,234, is a fraction to some and thousands to others."""
     return _ONE_GROUP.fullmatch(cell) is not None
@@ -56,7 +61,8 @@ class Numbers:
         self._is_settled = self._is_stated
         tokens = (*_MISSING, *(token.strip() for token in options.missing))
         self._missing = {token.casefold() for token in tokens}
-        self.missing_spellings = sorted({s for t in tokens for s in (t, t.lower(), t.upper())})
+        self.missing_spellings = {s for t in tokens for s in (t, t.lower(), t.upper())}
+        """Those that are usual, and those met so far."""
 
     def is_missing(self, cell: str) -> bool:
         return cell.casefold() in self._missing or SPREADSHEET_ERROR.fullmatch(cell) is not None

@@ -1,9 +1,9 @@
 """What a caller may say about a source. `Connection.load` documents each option."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 from pgomics.errors import InvalidArgument, nearest_hint
 
@@ -36,6 +36,19 @@ class ReadOptions:
     genes: tuple[str, ...] = ()
     samples: tuple[str, ...] = ()
 
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """Takes a number for a text, and one value for several, as callers write them."""
+        options = dict(given)
+        for name, value in given.items():
+            if getattr(cls, name) == ():
+                options[name] = _as_texts(value)
+            elif name.endswith("_column") or name in ("sheet", "layer", "platform"):
+                options[name] = None if value is None else str(value)
+        if options.get("separator") in ("\\t", "tab"):  # a tab is hard to type in a shell
+            options["separator"] = "\t"
+        return cls(**options)
+
     def __post_init__(self) -> None:
         _check_choice("layout", self.layout, get_args(Layout))
         _check_choice("duplicates", self.duplicates, get_args(Duplicates))
@@ -56,12 +69,10 @@ class ReadOptions:
             raise InvalidArgument(f"encoding {self.encoding!r} is unknown") from None
 
 
-def as_texts(value: object) -> tuple[str, ...]:
-    """One value, several or none, as texts."""
-    if value is None:
-        return ()
-    several = isinstance(value, Iterable) and not isinstance(value, str)
-    return tuple(map(str, value)) if several else (str(value),)  # type: ignore[call-overload]
+def _as_texts(value: object) -> tuple[str, ...]:
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return tuple(map(str, value))
+    return () if value is None else (str(value),)
 
 
 def _check_choice(option: str, value: object, choices: tuple[str, ...]) -> None:

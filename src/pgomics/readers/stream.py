@@ -146,7 +146,7 @@ def _filled(annotations: Annotations) -> Annotations:
 
 
 @contextmanager
-def open_matrix(
+def open_source(
     source: Any, options: ReadOptions, sample_sheet: Any = None, symbols: Any = None
 ) -> Iterator[MatrixStream]:
     """Open paths, a data frame, an array or an AnnData object. It raises only pgomics' errors."""

@@ -79,7 +79,8 @@ def _take_cluster_rows(table: Table) -> None:
 def _cluster_columns(table: Table) -> Columns:
     """Every column up to the last of NAME, GWEIGHT and GORDER describes the genes."""
     names = table.names
-    table.name_column = int(names[0] == "GID" and len(names) > 2)
+    if names[0] == "GID" and len(names) > 2:  # the leaf of the tree; the gene comes next
+        table.name_column = 1
     last = max((c for c, name in enumerate(names) if name in _CLUSTER_COLUMNS), default=0)
     columns = wide_columns(table, "genes_in_rows")
     values = [column for column in columns.values if column > last] or columns.values

@@ -56,6 +56,10 @@ STATISTIC_WORDS = Words(
     | log2?(fc|foldchange) | foldchange | basemean | lfcse | stat | aveexpr | fdr | padj
     | (adj|adjusted)?[pq]val(ue)? | .*detection(p|pval|pvalue|score)\d*"""
 )
+DESCRIPTION_WORDS = Words(
+    r".*description.* | (gene)?(desc|title|type|biotype) | names? | notes? | comments? | annotation"
+)
+LOCUS_WORDS = Words(r"chr(om(osome)?)?(name)? | seqnames? | strand")
 TRAIT_WORDS = Words(
     rf"""{_SAMPLE} | ids? | index | time(point)?(h|hr|min)? | days? | hours? | weeks? | age | sex
     | gender | batch | dose | rep(licate)? | label | class | group | cluster | condition | treatment
