@@ -50,3 +50,28 @@ def random_matrix(seed, n_genes, n_samples, values=(0, 1, 2)):
     matrix[rng.random(matrix.shape) < rng.choice([0, 0.1])] = np.nan
     matrix[-1] = matrix[0]
     return matrix
+
+
+def principal_biclusters(values, pattern):
+    """Algorithms 2, 3 and 4 as the paper prints them."""
+    if pattern == "constant_columns":
+        return {(g, s) for s, g in principal_biclusters(values.T, "constant_rows")}
+    matrices = [values == level for level in np.unique(values[~np.isnan(values)])]
+    found = set()
+    for together in [[m] for m in matrices] if pattern == "constant" else [matrices]:
+        for row in {tuple(np.flatnonzero(row)) for m in together for row in m} - {()}:
+            holds = np.any([m[:, row].all(axis=1) for m in together], axis=0)
+            found.add((tuple(np.flatnonzero(holds)), row))
+    return found
+
+
+def as_positions(rows):
+    """The rows of a search on a dataset of the `store` fixture."""
+    return [
+        (tuple(int(name[1:]) for name in genes), tuple(int(name[1:]) for name in samples))
+        for genes, samples in zip(rows["genes"], rows["samples"], strict=True)
+    ]
+
+
+def at_least(biclusters, min_genes, min_samples):
+    return sorted((g, s) for g, s in biclusters if len(g) >= min_genes and len(s) >= min_samples)

@@ -9,9 +9,11 @@ import numpy as np
 from pgomics.errors import InvalidArgument
 from pgomics.kernels.arrays import Floats, Integers, Integers32
 
-Method = Literal["levels", "width", "quantiles", "discrete", "default", "coarse"]
+# The last three are chosen from the data: "fine" and "coarse" are widths, "default" may be none.
+Method = Literal["levels", "width", "quantiles", "discrete", "default", "fine", "coarse"]
 Scope = Literal["matrix", "gene"]
 Scale = Literal["linear", "log"]
+Missing = Literal["skip", "zero"]
 
 MISSING = -1
 MOST_LEVELS = 10**12
@@ -32,6 +34,10 @@ class Rule:
     amount: float | None = None
     scope: Scope = "matrix"
     scale: Scale = "linear"
+
+    @property
+    def is_automatic(self) -> bool:
+        return self.method in ("default", "fine", "coarse")
 
 
 @dataclass(frozen=True)
@@ -62,12 +68,17 @@ class Quantized:
         return np.copysign(middle, self.lower)
 
 
+def conditioned(values: Floats, missing: Missing) -> Floats:
+    """The paper's zero method if it is asked for, in place."""
+    return np.nan_to_num(values, copy=False) if missing == "zero" else values
+
+
 def quantize(values: Floats, rule: Rule, check: Callable[[], None] = lambda: None) -> Quantized:
     """Algorithm 1 and its variants, on genes × samples with NaN for a missing cell.
 
     On the log scale, a level is a range of log2 |value| and a sign, and zero has none.
     """
-    if rule.method in ("default", "coarse"):
+    if rule.is_automatic:
         rule = _default_rule(values, rule)
     grid = _Grid(values, rule, check)
     cells = np.empty(values.shape[::-1], np.int32)
@@ -80,7 +91,9 @@ def quantize(values: Floats, rule: Rule, check: Callable[[], None] = lambda: Non
     for rows, levels in blocks:
         cells[:, rows] = np.append(np.searchsorted(occupied, levels), MISSING)[cells[:, rows]]
         check()
-    return Quantized(rule, grid.width, cells, occupied, grid.codes(occupied), *grid.bounds(occupied))
+    return Quantized(
+        rule, grid.width, cells, occupied, grid.codes(occupied), *grid.bounds(occupied)
+    )
 
 
 class _Grid:
@@ -118,6 +131,7 @@ class _Grid:
             return np.zeros(block.shape, np.int64)
         if rule.method == "discrete":
             return np.where(np.isnan(scaled), 0, np.searchsorted(self.sorted, scaled) + 1)
+        below: Floats | Integers
         if rule.method == "quantiles" and rule.scope == "matrix":
             below = np.searchsorted(self.edges, scaled, "right")
         elif rule.method == "quantiles":

@@ -56,6 +56,11 @@ class Biclusters(NamedTuple):
     def take(self, chosen: Integers) -> "Biclusters":
         return Biclusters(self.genes.take(chosen), self.samples.take(chosen))
 
+    def in_steps(self, order: Integers, n_positions: int) -> list[Integers]:
+        """Cut `order` into parts whose biclusters list about `n_positions` genes and samples."""
+        steps = np.cumsum((self.genes.sizes + self.samples.sizes)[order]) // n_positions
+        return np.split(order, np.flatnonzero(np.diff(steps)) + 1) if len(order) else []
+
     def mean_squared_residues(self, values: Floats) -> Floats:
         """Equation 30 for each, on genes × samples. None of their cells may be missing."""
         residues = np.empty(self.size)
@@ -146,7 +151,7 @@ def _fingerprint(
 ) -> None:
     """Maximal biclusters of a pattern with the same samples share no gene, so one tells them."""
     for i in range(len(fingerprints)):
-        state = scramble(GOLDEN_RATIO, np.int64(genes[gene_offsets[i]]))
+        state = scramble(GOLDEN_RATIO, genes[gene_offsets[i]])
         for k in range(sample_offsets[i], sample_offsets[i + 1]):
-            state = scramble(state, np.int64(samples[k]))
+            state = scramble(state, samples[k])
         fingerprints[i] = state

@@ -218,7 +218,9 @@ def _intersect(
     n_path, n_items = parent[N_PATH] + 1, 0
     path[n_path - 1] = samples[ids[branch]]
     for k in range(branch):
-        shared = _meet(extent, at(bitmaps, k * n_words), at(new_bitmaps, n_items * n_words), n_words)
+        shared = _meet(
+            extent, at(bitmaps, k * n_words), at(new_bitmaps, n_items * n_words), n_words
+        )
         new_ids[n_items] = ids[k]
         n_items += (shared >= min_genes) & (shared < size)
         if shared == size:
@@ -242,7 +244,9 @@ def _intersect(
 
     frame[N_PATH], frame[N_BRANCHES] = n_path, n_items
     for k in range(branch + 1, parent[N_ITEMS]):
-        shared = _meet(extent, at(bitmaps, k * n_words), at(new_bitmaps, n_items * n_words), n_words)
+        shared = _meet(
+            extent, at(bitmaps, k * n_words), at(new_bitmaps, n_items * n_words), n_words
+        )
         if shared == size:
             return 0
         new_ids[n_items] = ids[k]

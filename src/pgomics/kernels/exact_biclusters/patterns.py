@@ -1,7 +1,19 @@
-"""What a search looks for. Each pattern answers the same two questions in its own way."""
+"""What a search looks for, and the ways to run it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+Pattern = Literal[
+    "constant",
+    "constant_rows",
+    "constant_columns",
+    "additive",
+    "multiplicative",
+    "coherent_evolution",
+]
+Search = Literal["complete", "principal"]
+Engine = Literal["auto", "kernel", "sql"]
+Approach = Literal[1, 2, 3]
 
 
 class Shape(NamedTuple):
@@ -18,7 +30,7 @@ class Shape(NamedTuple):
         return not (self.flat_genes or self.flat_samples)
 
 
-SHAPES = {
+SHAPES: dict[Pattern, Shape] = {
     "constant": Shape(flat_genes=True, flat_samples=True),
     "constant_rows": Shape(flat_genes=True, flat_samples=False),
     "constant_columns": Shape(flat_genes=False, flat_samples=True),

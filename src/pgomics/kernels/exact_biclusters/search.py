@@ -1,6 +1,6 @@
 """The complete search: shares the contexts of a pattern among threads, a bounded step at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from itertools import count
 from queue import SimpleQueue
@@ -65,8 +65,9 @@ def _search(
 ) -> None:
     job = _Job(matrix, goal)
     idle: SimpleQueue[_Lane] = SimpleQueue()
-    for _ in range(workers.threads):
-        idle.put(_Lane(job, listing, reserve))
+    lanes = [_Lane(job, listing, reserve) for _ in range(workers.threads)]
+    for lane in lanes:
+        idle.put(lane)
     finished: set[_Lane] = set()
 
     def step(_: object) -> Digest:
@@ -78,7 +79,11 @@ def _search(
         finally:
             idle.put(lane)
 
-    workers.feed(step, iter(lambda: len(finished) == workers.threads, True), consume)
+    try:
+        workers.feed(step, iter(lambda: len(finished) == len(lanes), True), consume)
+    finally:
+        for lane in lanes:
+            lane.close()
 
 
 class _Job:
@@ -129,6 +134,10 @@ class _Lane:
         self._state[miner.WORK : miner.FOUND_SAMPLES + 1] = 0
         return next(self._steps, False)
 
+    def close(self) -> None:
+        """An unfinished lane refers to itself, and would hold its memory until a collection."""
+        self._steps.close()
+
     @property
     def n_found(self) -> int:
         return int(self._state[miner.FOUND])
@@ -141,7 +150,7 @@ class _Lane:
         )
         return Biclusters(samples, genes) if self._job.transposed else Biclusters(genes, samples)
 
-    def _run(self) -> Iterator[bool]:
+    def _run(self) -> Generator[bool, None, None]:
         for context, tickets in self._job.assignments():
             self._begin(context)
             while True:

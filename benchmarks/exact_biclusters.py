@@ -1,0 +1,196 @@
+"""The exact bicluster searches beside pyfim 6.28 (`pip install pyfim`).
+
+pyfim is timed on transactions that are ready in memory, with the faster of FP-growth and Eclat. It
+gives item sets only: no genes, names or residues, and additive biclusters once per sample.
+"""
+
+import itertools
+from functools import partial
+from pathlib import Path
+
+import fim
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import expression_matrix, main, seconds
+
+YEAST = Path(__file__).parents[2] / "shared/data/matrices/yeast_tavazoie.tsv"
+CONSTANT_PATTERNS = ("constant", "constant_rows", "constant_columns")
+
+_numbers = itertools.count()
+
+
+class Case:
+    """A matrix with its number of levels, and the least size of a bicluster."""
+
+    def __init__(self, label, values, n_levels, size, genes=None, samples=None):
+        self.values, self.n_levels, self.size = values, n_levels, size
+        self.names = genes, samples
+        self.label = f"{label}, at least {size[0]} × {size[1]}"
+
+    def store(self, bench):
+        return bench.store(self.values, *self.names).name
+
+    def call(self, function, pattern, more=""):
+        """The call in SQL, with the dataset as its parameter."""
+        sizes = f"{self.size[0]}, {self.size[1]}"
+        return f"omics.{function}(%s, '{pattern}', {sizes}, {self.n_levels}{more})"
+
+    def transactions(self, pattern):
+        """The lists of item lists whose closed sets are the biclusters."""
+        scaled = (self.values - self.values.min()) / np.ptp(self.values) * self.n_levels
+        levels = np.minimum(scaled.astype(int), self.n_levels - 1)
+        n_samples = levels.shape[1]
+        if pattern in ("constant_columns", "additive"):
+            references = levels.T[:, :, None] if pattern == "additive" else [0]
+            offsets = (levels - reference + self.n_levels for reference in references)
+            return [(offset * n_samples + np.arange(n_samples)).tolist() for offset in offsets]
+        by_level = [
+            [np.flatnonzero(row).tolist() for row in ones[ones.sum(axis=1) >= self.size[1]]]
+            for ones in (levels == level for level in np.unique(levels))
+        ]
+        if pattern == "constant":
+            return [rows for rows in by_level if len(rows) >= self.size[0]]
+        return [[row for rows in by_level for row in rows]]
+
+    def pyfim_seconds(self, pattern, report):
+        databases = self.transactions(pattern)
+
+        def mine(miner):
+            options = {"target": "c", "supp": -self.size[0], "zmin": self.size[1], "report": report}
+            return [miner(database, **options) for database in databases]
+
+        repeat = 1 if pattern == "additive" else 3
+        return min(seconds(partial(mine, m), repeat=repeat) for m in (fim.fpgrowth, fim.eclat))
+
+
+def yeast(size=(10, 5)):
+    """The paper's data and levels or, without that file, made-up data of its shape."""
+    if not YEAST.exists():
+        return Case("2,884 × 17", expression_matrix(2884, 17), 60, size)
+    table = pd.read_csv(YEAST, sep="\t", index_col=0).clip(lower=0)
+    return Case("yeast", table.to_numpy(float), 206, size, list(table.index), list(table.columns))
+
+
+def other_shapes():
+    return [
+        Case("20,000 × 12", expression_matrix(20_000, 12), 100, (12, 5)),
+        Case("600 × 40", expression_matrix(600, 40), 120, (6, 5)),
+    ]
+
+
+def store_rows(connection, call, dataset):
+    table = f"benchmark_rows_{next(_numbers)}"
+    return connection.execute(f"CREATE TABLE {table} AS SELECT * FROM {call}", [dataset]).rowcount
+
+
+def drop_tables(bench):
+    for (table,) in bench.sql.execute(
+        "SELECT tablename FROM pg_tables WHERE tablename LIKE 'benchmark_rows_%'"
+    ):
+        bench.sql.execute(f"DROP TABLE {table}")
+
+
+def principal(bench):
+    case = yeast((1, 1))
+
+    def algorithms(dataset):
+        bench.sql.execute(f"SELECT * FROM omics.quantize(%s, {case.n_levels})", [dataset])
+        for pattern in CONSTANT_PATTERNS:
+            call = case.call("all_biclusters", pattern, ", search => 'principal'")
+            bench.sql.execute(f"SELECT * FROM {call}", [dataset])
+
+    algorithms(case.store(bench))
+    ours = seconds(algorithms, before=partial(case.store, bench))
+    bench.record(f"Algorithms 1–4, {case.label}", ours, at_most=2)
+
+
+def additive(bench, cases=None):
+    for case in cases or [yeast()]:
+        run = partial(store_rows, bench.sql, case.call("all_biclusters", "additive"))
+        n_rows = run(case.store(bench))
+        ours = seconds(run, before=partial(case.store, bench))
+        job = f"{n_rows:,} additive, stored with names, {case.label}"
+        bench.compare(job, ours, "pyfim", case.pyfim_seconds("additive", "a"), speedup=2)
+    drop_tables(bench)
+
+
+def counts(bench, cases=None):
+    for case in cases or [yeast()]:
+        for pattern in CONSTANT_PATTERNS:
+
+            def count(dataset, call=case.call("count_biclusters", pattern)):  # noqa: B008
+                return bench.sql.execute(f"SELECT {call}", [dataset]).fetchone()[0]
+
+            dataset, theirs = case.store(bench), case.pyfim_seconds(pattern, "#")
+            job = f"Count {count(dataset):,} {pattern}, {case.label}"
+            bench.compare(
+                job, seconds(partial(count, dataset), repeat=5), "pyfim", theirs, speedup=1
+            )
+            first = seconds(count, before=partial(case.store, bench))
+            bench.compare(
+                "The same, quantizing and storing the bitmaps too", first, "pyfim", theirs
+            )
+
+
+def million(bench):
+    case = yeast((2, 2))
+    dataset, n_rows = case.store(bench), []
+    with bench.fresh_backend() as (connection, peak_megabytes):
+        run = partial(store_rows, connection, case.call("all_biclusters", "additive"), dataset)
+        ours = seconds(lambda: n_rows.append(run()), repeat=1)
+        bench.record(f"{n_rows[0]:,} additive, stored with names, {case.label}", ours, at_most=10)
+        bench.record("The backend's peak memory", peak_megabytes(), "MB", at_most=1024)
+    drop_tables(bench)
+
+
+def growth(bench):
+    """Ten times the genes: each copy has its samples in another order."""
+    small, rng = yeast(), np.random.default_rng(0)
+    copies = np.vstack([rng.permutation(small.values, axis=1) for _ in range(10)])
+    for case in (small, Case("ten times the genes", copies, small.n_levels, (60, 5))):
+        dataset, call = case.store(bench), case.call("all_biclusters", "additive")
+        total = f"SELECT sum(n_genes + n_samples) FROM {call}"
+        (n_names,) = bench.sql.execute(total, [dataset]).fetchone()
+        ours = seconds(partial(store_rows, bench.sql, call, dataset), repeat=1)
+        job = f"Additive, {n_names:,} names stored, {case.label}"
+        bench.record(job, ours / n_names * 1e9, "ns a name")
+    drop_tables(bench)
+
+
+def new_connection(bench):
+    case = yeast()
+    dataset, count = case.store(bench), f"SELECT {case.call('count_biclusters', 'constant')}"
+    bench.sql.execute(count, [dataset])
+    warm = seconds(lambda: bench.sql.execute(count, [dataset]))
+
+    def first_call(connection):
+        with connection:
+            connection.execute(count, [dataset])
+
+    cold = seconds(first_call, before=bench.new_connection)
+    bench.record("What a new connection adds to a search", cold - warm, at_most=0.5)
+
+
+def shapes(bench):
+    additive(bench, other_shapes())
+    counts(bench, other_shapes())
+
+
+def sql_engine(bench):
+    case = yeast((20, 6))
+    dataset = case.store(bench)
+    for pattern in (*CONSTANT_PATTERNS, "additive"):
+        call = case.call("count_biclusters", pattern, ", engine => 'sql'")
+        ours = seconds(partial(bench.sql.execute, f"SELECT {call}", [dataset]), repeat=1)
+        bench.record(f"Complete search in SQL, {pattern}, {case.label}", ours)
+    genes = f"ARRAY(SELECT gene FROM omics.genes('{dataset}') LIMIT 20)"
+    more = f", search => 'principal', reference_genes => {genes}"
+    call = f"SELECT {case.call('count_biclusters', 'additive', more)}"
+    ours = seconds(partial(bench.sql.execute, call, [dataset]), repeat=1)
+    bench.record(f"Approach 3, for each reference gene, {case.label}", ours / 20)
+
+
+if __name__ == "__main__":
+    jobs = principal, additive, counts, million, growth, new_connection
+    main(*jobs, optional=[shapes, sql_engine])

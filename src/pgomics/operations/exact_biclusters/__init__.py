@@ -1,0 +1,1 @@
+"""Quantization, and every perfect bicluster of a pattern."""

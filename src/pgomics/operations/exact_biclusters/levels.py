@@ -1,0 +1,110 @@
+"""Algorithm 1, and the ways to look at what it gives."""
+
+import numpy as np
+
+from pgomics.errors import InvalidArgument, NotFound
+from pgomics.kernels.quantization import MISSING, Missing, Scale, Scope
+from pgomics.operations.arguments import Count, operation
+from pgomics.operations.batches import Batches, Names
+from pgomics.operations.database import Database
+from pgomics.operations.exact_biclusters.decomposition import (
+    Decomposition,
+    Positive,
+    Quantiles,
+    choose_rule,
+)
+from pgomics.operations.matrix import open_matrix
+
+
+@operation
+def quantize(
+    db: Database,
+    *,
+    dataset: str,
+    levels: Count | None,
+    width: Positive | None,
+    scope: Scope,
+    missing: Missing,
+    quantiles: Quantiles | None,
+    discrete: bool,
+    scale: Scale,
+    owner: str | None,
+) -> Batches:
+    rule = choose_rule(levels, width, quantiles, discrete, scope, scale)
+    decomposition = Decomposition(open_matrix(db, dataset, owner), rule, missing)
+    decomposition.store(asked=True)
+    quantized = decomposition.quantized
+    n_levels = len(quantized.levels)
+    yield {
+        "level": quantized.levels,
+        "lower": quantized.lower,
+        "upper": quantized.upper,
+        "centroid": quantized.centroids,
+        "n_cells": decomposition.cells_per_level,
+        "method": [quantized.rule.method] * n_levels,
+        "width": [quantized.width] * n_levels,
+        "quantization": [decomposition.id] * n_levels,
+    }
+
+
+@operation
+def elementary_matrix(
+    db: Database,
+    *,
+    dataset: str,
+    level: int,
+    levels: Count | None,
+    width: Positive | None,
+    scope: Scope,
+    missing: Missing,
+    quantiles: Quantiles | None,
+    discrete: bool,
+    scale: Scale,
+    owner: str | None,
+) -> Batches:
+    rule = choose_rule(levels, width, quantiles, discrete, scope, scale)
+    matrix = open_matrix(db, dataset, owner)
+    decomposition = Decomposition(matrix, rule, missing)
+    occupied = decomposition.quantized.levels.tolist()
+    if level not in occupied:
+        raise NotFound(
+            f'no cell of dataset "{dataset}" has level {level}',
+            hint="omics.quantize lists the levels, given the same arguments.",
+        )
+    decomposition.store()
+    genes, samples = np.nonzero(occupied.index(level) == decomposition.quantized.cells.T)
+    yield {"gene": Names(genes, matrix.genes), "sample": Names(samples, matrix.samples)}
+
+
+@operation
+def shared_levels(
+    db: Database,
+    *,
+    dataset: str,
+    genes: list[str],
+    levels: Count | None,
+    width: Positive | None,
+    scope: Scope,
+    missing: Missing,
+    quantiles: Quantiles | None,
+    discrete: bool,
+    scale: Scale,
+    owner: str | None,
+) -> Batches:
+    if not genes:
+        raise InvalidArgument("genes must not be empty")
+    rule = choose_rule(levels, width, quantiles, discrete, scope, scale)
+    matrix = open_matrix(db, dataset, owner)
+    positions = matrix.gene_positions(genes)
+    decomposition = Decomposition(matrix, rule, missing)
+    decomposition.store()
+    quantized = decomposition.quantized
+    cells = quantized.cells[:, positions]
+    samples = np.flatnonzero((cells == cells[:, :1]).all(axis=1) & (cells[:, 0] != MISSING))
+    shared = cells[samples, 0]
+    yield {
+        "sample": Names(samples, matrix.samples),
+        "level": quantized.levels[shared],
+        "lower": quantized.lower[shared],
+        "upper": quantized.upper[shared],
+    }

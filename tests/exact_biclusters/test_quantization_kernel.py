@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from scipy.stats import rankdata
+
+from pgomics.errors import InvalidArgument
+from pgomics.kernels import quantization
+from pgomics.kernels.exact_biclusters.bitmaps import compose, count_bitmaps, decompose
+from pgomics.kernels.quantization import MISSING, Rule, quantize
+
+
+def levels_of(values, *rule, **options):
+    matrix = quantize(np.array(values, float, ndmin=2), Rule(*rule, **options))
+    return np.append(matrix.levels, 0)[matrix.cells.T]
+
+
+@pytest.fixture
+def values(monkeypatch):
+    monkeypatch.setattr(quantization, "_CELLS_PER_STEP", 500)
+    rng = np.random.default_rng(0)
+    return np.where(rng.random((90, 11)) < 0.1, np.nan, rng.normal(5, 2, (90, 11)))
+
+
+@pytest.mark.parametrize(("scope", "axis"), [("matrix", None), ("gene", 1)])
+def test_levels_width_and_quantiles_follow_their_definitions(values, scope, axis):
+    least, most = (f(values, axis=axis, keepdims=True) for f in (np.nanmin, np.nanmax))
+    ranks = rankdata(values, axis=axis, nan_policy="omit").reshape(values.shape)
+    n = np.sum(~np.isnan(values), axis=axis, keepdims=True)
+    for method, amount, below in [
+        ("levels", 7, np.minimum((values - least) / (most - least) * 7, 6)),
+        ("width", 0.3, (values - least) / 0.3),
+        ("quantiles", 4, (ranks - 0.5) * 4 / n),
+    ]:
+        expected = np.nan_to_num(np.floor(below) + 1)
+        np.testing.assert_array_equal(levels_of(values, method, amount, scope), expected)
+
+
+@pytest.mark.parametrize("scale", ["linear", "log"])
+@pytest.mark.parametrize("rule", [("levels", 9), ("width", 0.4), ("quantiles", 5), ("discrete",)])
+def test_cells_lie_within_the_bounds_of_their_levels(values, rule, scale):
+    values = values - 5
+    matrix = quantize(values, Rule(*rule, scale=scale))
+    present, cells = values[~np.isnan(values)], matrix.cells.T[~np.isnan(values)]
+    assert np.all(
+        (matrix.lower[cells] - 1e-12 <= present) & (present <= matrix.upper[cells] + 1e-12)
+    )
+    assert np.all((matrix.lower <= matrix.centroids) & (matrix.centroids <= matrix.upper))
+
+
+def test_decimals_on_an_edge_belong_to_the_level_above():
+    tenths = np.arange(30) / 10
+    matrix = quantize(tenths[None], Rule("width", 0.1))
+    assert matrix.levels.tolist() == list(range(1, 31))
+    assert matrix.lower.tolist() == tenths.tolist()
+
+
+def test_discrete_decimals_keep_their_differences():
+    codes = quantize(np.array([[0.1, 0.3, 0.5, 1.5]]), Rule("discrete")).codes
+    assert codes.tolist() == [1, 3, 5, 15]
+
+
+def test_ties_share_a_quantile_without_swallowing_the_rest():
+    assert levels_of([0] * 7 + [1] * 3, "quantiles", 2).tolist() == [[1] * 7 + [2] * 3]
+    assert levels_of([0] * 3 + [1] * 7, "quantiles", 2).tolist() == [[1] * 3 + [2] * 7]
+
+
+def test_the_log_scale_keeps_signs_and_skips_zero():
+    assert levels_of([-4, -1, 0, 1, 3, 4], "width", 1, scale="log").tolist() == [
+        [-3, -1, 0, 1, 2, 3]
+    ]
+
+
+@pytest.mark.parametrize("outlier", [1e6, -1e6, 1e300])
+def test_outliers_do_not_ruin_the_default(values, outlier):
+    values[:3, 0] = outlier
+    counts = np.unique(levels_of(values, "default"), return_counts=True)[1]
+    assert counts.max() < values.size / 5
+    assert len(counts) < 30
+
+
+@pytest.mark.parametrize("scope", ["matrix", "gene"])
+@pytest.mark.parametrize("rule", [("levels", 3), ("width", 1), ("quantiles", 3), ("coarse", None)])
+def test_flat_and_empty_matrices(rule, scope):
+    assert len(np.unique(levels_of(np.full((2, 3), 7), *rule, scope))) == 1
+    assert not levels_of(np.full((2, 3), np.nan), *rule, scope).any()
+
+
+def test_a_width_too_small_to_number_the_levels_is_refused():
+    with pytest.raises(InvalidArgument, match="width 1e-300 cannot divide"):
+        levels_of([0, 1], "width", 1e-300)
+
+
+def test_bitmaps_sum_to_the_matrix(values):
+    matrix = quantize(values, Rule("levels", 6))
+    for cells in (matrix.cells, matrix.cells.T):
+        offsets, lines, bits = decompose(cells, count_bitmaps(cells, 6))
+        levels = np.repeat(np.arange(6), np.diff(offsets))
+        np.testing.assert_array_equal(bits, np.packbits(cells[lines] == levels[:, None], axis=1))
+        rebuilt = np.full(cells.shape, MISSING, np.int32)
+        compose(levels, lines, bits, rebuilt)
+        np.testing.assert_array_equal(rebuilt, cells)
