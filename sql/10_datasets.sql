@@ -10,14 +10,14 @@ COMMENT ON FUNCTION omics.create_dataset IS
 'Pivot a table or view with a row per cell into a dataset.
 absent: missing or zero. duplicates: error, mean, median, max or sum.';
 
-CREATE OR REPLACE FUNCTION omics.refresh_dataset(name text)
+CREATE OR REPLACE FUNCTION omics.refresh_dataset(name text, upstream boolean DEFAULT true)
 RETURNS TABLE (
     name text, changed boolean, n_genes integer, n_samples integer, genes_added integer,
     genes_removed integer, samples_added integer, samples_removed integer, cells_changed bigint)
 LANGUAGE sql VOLATILE AS 'operation refresh.refresh_dataset';
 COMMENT ON FUNCTION omics.refresh_dataset IS
 'Rebuild a dataset from its source with the same options, and report what changed.
-Annotations and grants stay.';
+Annotations and grants stay. With upstream, the datasets that it derives from are rebuilt first.';
 
 CREATE OR REPLACE FUNCTION omics.drop_dataset(
     name text, if_exists boolean DEFAULT false, owner text DEFAULT NULL)
@@ -42,7 +42,12 @@ SELECT d.name, v.n_genes, v.n_samples, v.n_missing,
             WHEN greatest(v.maximum, -v.minimum) > 50 THEN 'linear'
             WHEN v.maximum IS NOT NULL THEN 'log' END AS looks_like,
        v.minimum, v.maximum, d.owner::text, d.readers::text[] AS shared_with,
-       d.source ->> 'label' AS source, d.source -> 'options' AS options,
+       d.source ->> 'label' AS source, jsonb_strip_nulls(d.source -> 'options') AS options,
+       -- A derived dataset whose parent has changed since, or is gone.
+       d.source ->> 'kind' = 'derived' AND NOT EXISTS (
+           SELECT FROM omics_store.dataset AS parent
+           WHERE parent.name = d.source ->> 'label'
+             AND to_jsonb(parent.version) = d.source -> 'version') AS stale,
        d.version, d.created_at, v.created_at AS refreshed_at
 FROM omics_store.dataset AS d JOIN omics_store.version AS v ON v.id = d.version;
 COMMENT ON VIEW omics.datasets IS 'The datasets that you own or that are shared with you.';

@@ -106,7 +106,8 @@ CREATE TABLE omics_store.version (
 CREATE INDEX ON omics_store.version (dataset);
 ALTER TABLE omics_store.version
     ALTER genes SET STORAGE EXTERNAL, ALTER genes SET STATISTICS 0,
-    ALTER samples SET STORAGE EXTERNAL, ALTER samples SET STATISTICS 0;
+    ALTER samples SET STORAGE EXTERNAL, ALTER samples SET STATISTICS 0,
+    ALTER recipe SET STORAGE EXTERNAL;
 CALL omics_sealed.protect(
     'omics_store.version',
     'dataset = ANY (ARRAY(SELECT d.id FROM omics_store.dataset AS d))',

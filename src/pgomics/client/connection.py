@@ -13,6 +13,7 @@ from pgomics.client.enrichment import EnrichmentMethods
 from pgomics.client.loading import LoadingMethods
 from pgomics.client.messages import NoticeHandler, ProgressHandler
 from pgomics.client.pca import ModelMethods
+from pgomics.client.preparation import PreparationMethods
 from pgomics.client.server_errors import our_errors
 from pgomics.client.session import Session
 
@@ -42,7 +43,7 @@ def connect(target: "str | Engine | None" = None) -> "Connection":
         raise
 
 
-class Connection(LoadingMethods, ModelMethods, EnrichmentMethods):
+class Connection(LoadingMethods, PreparationMethods, ModelMethods, EnrichmentMethods):
     """A connection on which each call is a transaction. It serves one thread at a time."""
 
     def datasets(self) -> pd.DataFrame:
@@ -51,7 +52,7 @@ class Connection(LoadingMethods, ModelMethods, EnrichmentMethods):
 
     def dataset(self, name: str, owner: str | None = None) -> Dataset:
         """A stored dataset: your own of that name, else the only one shared with you."""
-        return Dataset(self._session, name, Dataset(self._session, name, owner).info["owner"])
+        return Dataset.open(self._session, name, owner)
 
     __getitem__ = dataset
 
@@ -81,11 +82,12 @@ class Connection(LoadingMethods, ModelMethods, EnrichmentMethods):
         self._call("create_dataset", locals())
         return self.dataset(name)
 
-    def refresh_dataset(self, name: str) -> pd.DataFrame:
+    def refresh_dataset(self, name: str, upstream: bool = True) -> pd.DataFrame:
         """Rebuild a dataset from its source, and say what changed.
 
         Args:
             name: The dataset.
+            upstream: First rebuild your datasets that it derives from.
         """
         return self._call("refresh_dataset", locals())
 

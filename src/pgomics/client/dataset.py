@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from pgomics.client.exact_biclusters import ExactBiclusterMethods
 from pgomics.client.pca import PcaMethods
 from pgomics.client.ranked_biclusters import RankedBiclusterMethods
 from pgomics.client.report import ReportMethods
+from pgomics.client.session import Session
 from pgomics.errors import NotSupported
 from pgomics.operations.matrix import open_matrix
 
@@ -30,6 +31,11 @@ class Dataset(
     ReportMethods,
 ):
     """A matrix in the database. Each method is the SQL function of the same name."""
+
+    @classmethod
+    def open(cls, session: Session, name: str, owner: str | None = None) -> Self:
+        """Settles now whose dataset the name means, so that it cannot come to mean another's."""
+        return cls(session, name, cls(session, name, owner).info["owner"])
 
     @property
     def info(self) -> dict[str, Any]:

@@ -55,3 +55,8 @@ def row_moments(values: Floats) -> Moments:
 
 def all_integers(values: Floats) -> bool:
     return not any((np.floor(part) < part).any() for part in (values[:1], values))
+
+
+def most_variable(sd: Floats, count: int) -> Integers:
+    """The positions, in order, of the `count` largest; ties go to the first, and NaN is least."""
+    return np.sort(np.argsort(-sd, kind="stable")[:count])

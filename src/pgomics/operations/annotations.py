@@ -58,8 +58,22 @@ def annotation_names(matrix: Matrix, axis: Axis) -> list[str]:
     return [row["name"] for row in rows]
 
 
+def annotation_texts(
+    matrix: Matrix, axis: Axis, name: str
+) -> tuple[AnnotationType, dict[str, str]]:
+    """An annotation's type, and its text by gene or sample name."""
+    found = matrix.annotation_values(axis, name)
+    if found is None:
+        raise NotFound(
+            f'dataset "{matrix.name}" has no {axis[:-1]} annotation "{name}"',
+            hint=nearest_hint(name, annotation_names(matrix, axis))
+            or f"omics.annotations lists them, and omics.annotate_{axis} adds them.",
+        )
+    return "numeric" if found[0] == "numeric" else "categorical", found[1]
+
+
 def read_annotation(matrix: Matrix, axis: Axis, name: str) -> Annotation:
-    type_, by_name = _stored(matrix, axis, name)
+    type_, by_name = annotation_texts(matrix, axis, name)
     texts = [by_name.get(key) for key in (matrix.genes if axis == "genes" else matrix.samples)]
     if type_ == "numeric":
         numbers = [np.nan if text is None else float(text) for text in texts]
@@ -167,14 +181,14 @@ def set_annotation_type(
     db: Database, *, dataset: str, annotation: str, type: AnnotationType, axis: Axis
 ) -> None:
     matrix = lock_own_dataset(db, dataset)
-    _stored(matrix, axis, annotation)
+    annotation_texts(matrix, axis, annotation)
     _merge(matrix, axis, annotation, {}, type)
 
 
 @operation
 def drop_annotation(db: Database, *, dataset: str, annotation: str, axis: Axis) -> None:
     matrix = lock_own_dataset(db, dataset)
-    _stored(matrix, axis, annotation)
+    annotation_texts(matrix, axis, annotation)
     db.execute(
         "DELETE FROM omics_store.annotation WHERE dataset = $1 AND axis = $2 AND name = $3",
         matrix.dataset_id,
@@ -208,17 +222,6 @@ def _annotate(
         matrix, axis, keys, dict(zip(names, texts, strict=True)), types
     ):
         yield one_row(**stored._asdict())
-
-
-def _stored(matrix: Matrix, axis: Axis, name: str) -> tuple[str, dict[str, str]]:
-    found = matrix.annotation_values(axis, name)
-    if found is None:
-        raise NotFound(
-            f'dataset "{matrix.name}" has no {axis[:-1]} annotation "{name}"',
-            hint=nearest_hint(name, annotation_names(matrix, axis))
-            or f"omics.annotations lists them, and omics.annotate_{axis} adds them.",
-        )
-    return found
 
 
 def _by_key(name: str, cells: Sequence[tuple[str | None, str | None]]) -> dict[str | None, str]:

@@ -1,5 +1,6 @@
 """Creates and drops datasets."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -82,6 +83,24 @@ def claim_name(db: Database, name: str, source: Mapping[str, Any], *, replace: b
                 f'dataset "{name}" is no longer shared', hint="omics.grant_dataset shares it."
             )
     return dataset_id
+
+
+def read_source(db: Database, name: str, owner: str) -> dict[str, Any]:
+    """How a dataset was made; empty if the caller sees none of that name and owner."""
+    rows = db.query(
+        "SELECT source::text FROM omics_store.dataset WHERE name = $1 AND owner = $2", name, owner
+    )
+    return dict(json.loads(rows[0]["source"])) if rows else {}
+
+
+def lineage(db: Database, name: str, owner: str) -> dict[tuple[str, str], dict[str, Any]]:
+    """The source of a dataset, then of each that it derives from, by name and owner."""
+    sources: dict[tuple[str, str], dict[str, Any]] = {}
+    while (name, owner) not in sources and (source := read_source(db, name, owner)):
+        sources[name, owner] = source
+        if source["kind"] == "derived":
+            name, owner = source["label"], source["owner"]
+    return sources
 
 
 @operation

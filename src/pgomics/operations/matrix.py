@@ -18,6 +18,7 @@ from pgomics.errors import (
     quoted_list,
 )
 from pgomics.kernels.arrays import Block, Floats, Integers
+from pgomics.kernels.summary import most_variable
 from pgomics.operations.database import Database
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR
 
@@ -55,11 +56,22 @@ class Matrix:
     minimum: float | None
     maximum: float | None
     looks_like: str | None
-    recipe: dict[str, Any] | None
 
     @property
     def owned(self) -> bool:
         return self.owner == self.db.user
+
+    @property
+    def block_rows(self) -> int:
+        return max(1, BLOCK_BYTES // (8 * self.n_samples))
+
+    @cached_property
+    def recipe(self) -> dict[str, Any] | None:
+        """The steps that changed the values of a derived dataset, with what they fitted."""
+        (row,) = self.db.query(
+            "SELECT recipe::text FROM omics_store.version WHERE id = $1", self.version
+        )
+        return json.loads(row["recipe"]) if row["recipe"] else None
 
     @cached_property
     def genes(self) -> list[str]:
@@ -74,7 +86,7 @@ class Matrix:
 
         Values are C-contiguous and may be read-only. A block's `start` counts within `genes`.
         """
-        rows = rows or max(1, BLOCK_BYTES // (8 * self.n_samples))
+        rows = rows or self.block_rows
         count = self.n_genes if genes is None else len(genes)
         for start in range(0, count, rows):
             if genes is None:
@@ -110,8 +122,8 @@ class Matrix:
         return GeneStatistics(*(column[order] for column in columns))
 
     def most_variable(self, count: int) -> Integers:
-        """The positions, in order, of the `count` genes of largest variance; ties to the first."""
-        return np.sort(np.argsort(-self.gene_statistics().sd, kind="stable")[:count])
+        """The positions, in order, of the `count` genes of largest variance."""
+        return most_variable(self.gene_statistics().sd, count)
 
     def annotation_values(self, axis: str, name: str) -> tuple[str, dict[str, str]] | None:
         """An annotation's type, and its text by gene or sample name."""
@@ -209,14 +221,14 @@ def open_matrix(db: Database, dataset: str, owner: str | None = None) -> Matrix:
     (found,) = db.query("SELECT omics_internal.version_of($1, $2) AS version", dataset, owner)
     rows = db.query(
         """SELECT v.dataset AS dataset_id, d.name, d.owner, d.version, d.n_genes, d.n_samples,
-                  d.n_missing, d.minimum, d.maximum, d.looks_like, v.recipe::text
+                  d.n_missing, d.minimum, d.maximum, d.looks_like
            FROM omics.datasets AS d JOIN omics_store.version AS v ON v.id = d.version
            WHERE v.id = $1::bigint AND v.n_genes > 0 AND v.n_samples > 0""",
         found["version"],
     )
     if not rows:
         raise _damaged(dataset)
-    return Matrix(db, **(rows[0] | {"recipe": json.loads(rows[0]["recipe"] or "null")}))
+    return Matrix(db, **rows[0])
 
 
 def lock_own_dataset(db: Database, dataset: str, owner: str | None = None) -> Matrix:

@@ -1,7 +1,7 @@
 """Rebuilds a dataset from its source, and says what changed."""
 
-import json
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +9,12 @@ import numpy as np
 from pgomics.errors import NotFound, NotSupported
 from pgomics.kernels.arrays import Integers
 from pgomics.operations.arguments import operation
-from pgomics.operations.batches import Batch, Batches, one_row
+from pgomics.operations.batches import Batches, one_row
 from pgomics.operations.database import Database
+from pgomics.operations.datasets import lineage, read_source
 from pgomics.operations.matrix import Matrix, lock_own_dataset, open_matrix
+from pgomics.operations.preparation.derive import derived_source, inherit_annotations, recipe
+from pgomics.operations.preparation.pipeline import Options, prepare
 from pgomics.operations.relations import open_relation
 from pgomics.operations.versions import NamedBlock, write_version
 from pgomics.sqlgen.quoting import identifier
@@ -29,22 +32,52 @@ class Changes(NamedTuple):
 
 
 @operation
-def refresh_dataset(db: Database, *, name: str) -> Batches:
-    lock_own_dataset(db, name)
-    yield from db.with_new_snapshot(lambda: _refresh(open_matrix(db, name, db.user)))
+def refresh_dataset(db: Database, *, name: str, upstream: bool) -> Batches:
+    chain = [name, *(_refreshable_ancestors(db, name) if upstream else [])]
+    # Parents first, so that calls which share part of a chain lock it in the same order.
+    for link in reversed(chain):
+        lock_own_dataset(db, link)
+        changes = db.with_new_snapshot(partial(_refresh, db, link))
+        yield one_row(name=link, **changes._asdict())
 
 
-def _refresh(old: Matrix) -> list[Batch]:
-    (row,) = old.db.query(
-        "SELECT source::text FROM omics_store.dataset WHERE id = $1", old.dataset_id
+def _refreshable_ancestors(db: Database, name: str) -> list[str]:
+    ancestors = []
+    for (ancestor, owner), source in list(lineage(db, name, db.user).items())[1:]:
+        if owner != db.user or source["kind"] == "loaded":
+            break
+        ancestors.append(ancestor)
+    return ancestors
+
+
+def _refresh(db: Database, name: str) -> Changes:
+    old = open_matrix(db, name, db.user)
+    source = read_source(db, name, db.user)
+    if source["kind"] == "table":
+        return _refresh_from_table(old, source)
+    if source["kind"] == "derived":
+        return _refresh_from_parent(old, source)
+    raise NotSupported(
+        f'dataset "{name}" was loaded from {source["label"]}, not made in the database',
+        hint="Load it again with replace.",
     )
-    source = json.loads(row["source"])
-    if source["kind"] != "table":
-        raise NotSupported(
-            f'dataset "{old.name}" was loaded from {source["label"]}, not made in the database',
-            hint="Load it again with replace.",
-        )
-    return [one_row(name=old.name, **_refresh_from_table(old, source)._asdict())]
+
+
+def _refresh_from_parent(old: Matrix, source: dict[str, Any]) -> Changes:
+    parent = open_matrix(old.db, source["label"], source["owner"])
+    options = Options(**source["options"])
+    prepared = prepare(parent, options)
+    table, steps = prepared.table, recipe(parent, prepared)
+    changes = _compare(old, table.samples, [(table.genes, table.values)])
+    if changes.changed or steps != old.recipe:
+        write_version(old.db, old.dataset_id, table.samples, [(table.genes, table.values)], steps)
+    old.db.execute(
+        "UPDATE omics_store.dataset SET source = $2 WHERE id = $1",
+        old.dataset_id,
+        derived_source(parent, options),
+    )
+    inherit_annotations(old.name, parent, prepared)
+    return changes
 
 
 def _refresh_from_table(old: Matrix, source: dict[str, Any]) -> Changes:
@@ -54,7 +87,8 @@ def _refresh_from_table(old: Matrix, source: dict[str, Any]) -> Changes:
     if not old.db.query("SELECT to_regclass($1) IS NOT NULL AS found", table)[0]["found"]:
         raise NotFound(
             f'table {source["label"]}, the source of dataset "{old.name}", does not exist',
-            hint="Call omics.create_dataset with the new source and replace => true.",
+            hint="Call omics.create_dataset with the new source and replace => true. To rebuild"
+            " only a dataset derived from it, pass upstream => false.",
         )
     options = PivotOptions(**source["options"])
     with open_pivot(old.db, open_relation(old.db, table), options) as pivot:

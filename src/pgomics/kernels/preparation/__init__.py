@@ -1,0 +1,1 @@
+"""Normalization, imputation, batch removal and collapsing. NaN is a missing cell."""

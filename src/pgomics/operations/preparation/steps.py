@@ -1,0 +1,174 @@
+"""The steps that change values.
+
+`fit_*` learns a step's parameters from the training data. `apply_step` uses them, on that data and
+later on new samples, so that both are prepared alike.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pgomics.errors import InvalidData
+from pgomics.kernels.arrays import Floats
+from pgomics.kernels.preparation import normalize
+from pgomics.kernels.preparation.collapse import merged_groups
+from pgomics.kernels.preparation.impute import NearestGenes
+from pgomics.operations.preparation.table import (
+    Step,
+    Table,
+    pack_names,
+    pack_numbers,
+    unpack_names,
+    unpack_numbers,
+)
+
+_DISTANCES_PER_TASK = 2**21
+
+
+def apply_step(table: Table, step: Step) -> None:
+    """The table has the genes that the step was fitted on, in the same order."""
+    _APPLY[step["step"]](table, step)
+    table.steps.append(step)
+
+
+def fitted(table: Table, step: str, **parameters: Floats) -> Step:
+    packed = {name: pack_numbers(numbers) for name, numbers in parameters.items()}
+    return {"step": step, "genes": pack_names(table.genes), **packed}
+
+
+def fit_median_of_ratios(table: Table) -> Step:
+    _require_counts(table, "median_of_ratios")
+    means = table.by_rows(lambda rows: normalize.log_geometric_means(table.values[rows]))
+    reference = np.concatenate(means)
+    if np.isnan(reference).all():
+        raise InvalidData(
+            f'every gene of dataset "{table.name}" has a zero or a missing cell',
+            detail="median_of_ratios needs genes that were counted in every sample.",
+            hint="Use the transform 'cpm', or leave out the samples with few counts.",
+        )
+    return fitted(table, "median_of_ratios", log_reference=reference)
+
+
+def fit_quantile(table: Table) -> Step:
+    empty = np.isnan(table.values).all(axis=0)
+    if empty.any():
+        raise _unusable_sample(table, int(empty.argmax()), "values")
+    total = np.zeros(len(table.genes))
+    table.by_sample(normalize.quantiles, lambda _, ordered: np.add(total, ordered, out=total))
+    return fitted(table, "quantile", target=total / len(table.samples))
+
+
+def fit_zscore(table: Table) -> Step:
+    moments = table.moments()
+    # A constant gene becomes zeros.
+    return fitted(table, "zscore", mean=moments.mean, sd=np.where(moments.sd > 0, moments.sd, 1))
+
+
+def _log2(table: Table, step: Step) -> None:
+    pseudocount = step["pseudocount"]
+    if (too_low := table.values <= -pseudocount).any():
+        raise InvalidData(
+            f"{table.first_cell(too_low)}, so log2(value + {pseudocount:g}) is undefined",
+            hint="If the values are logarithms already, leave log2 out; else raise pseudocount.",
+        )
+    table.update(lambda values, _: np.log2(values + pseudocount))
+
+
+def _cpm(table: Table, step: Step) -> None:
+    _require_counts(table, "cpm")
+    totals = sum(table.by_rows(lambda rows: np.nansum(table.values[rows], axis=0)))
+    _divide_samples(table, np.asarray(totals) / 1e6)
+
+
+def _median_of_ratios(table: Table, step: Step) -> None:
+    _require_counts(table, "median_of_ratios")
+    reference, factors = unpack_numbers(step["log_reference"]), np.empty(len(table.samples))
+    table.by_sample(lambda counts: normalize.size_factor(counts, reference), factors.__setitem__)
+    _divide_samples(table, factors)
+
+
+def _quantile(table: Table, step: Step) -> None:
+    target = unpack_numbers(step["target"])
+    table.by_sample(
+        lambda values: normalize.quantile_normalized(values, target), table.values.T.__setitem__
+    )
+
+
+def _zscore(table: Table, step: Step) -> None:
+    mean, sd = unpack_numbers(step["mean"]), unpack_numbers(step["sd"])
+    table.update(lambda values, rows: (values - mean[rows, None]) / sd[rows, None])
+
+
+def _impute_zero(table: Table, step: Step) -> None:
+    table.update(lambda values, _: np.nan_to_num(values))
+
+
+def _impute_mean(table: Table, step: Step) -> None:
+    mean = unpack_numbers(step["mean"])
+    table.update(lambda values, rows: np.where(np.isnan(values), mean[rows, None], values))
+
+
+def _impute_knn(table: Table, step: Step) -> None:
+    gapped = np.flatnonzero(np.isnan(table.values).any(axis=1))
+    if not len(gapped):
+        return
+    table.require_copies(2 + NearestGenes.COPIES)
+    nearest = NearestGenes(table.values, step["k"])
+    result = table.values.copy()
+    size = max(1, _DISTANCES_PER_TASK // len(table.genes))
+
+    def fill(start: int) -> int:
+        genes = gapped[start : start + size]
+        result[genes] = nearest.filled(genes)
+        return start + len(genes)
+
+    table.db.workers.feed(
+        fill,
+        range(0, len(gapped), size),
+        lambda done: table.db.progress("imputing", done, len(gapped)),
+    )
+    table.values = result
+
+
+def _collapse(table: Table, step: Step) -> None:
+    groups = unpack_names(step["groups"])
+    number = {name: position for position, name in enumerate(dict.fromkeys(groups))}
+    if len(number) < len(groups):
+        table.require_copies(3)
+        group = np.array([number[name] for name in groups])
+        table.values = merged_groups(table.values, group, step["merge"])
+    table.genes = list(number)
+
+
+def _require_counts(table: Table, transform: str) -> None:
+    if (negative := table.values < 0).any():
+        raise InvalidData(
+            f"{transform} needs counts, but {table.first_cell(negative)}",
+            hint="Use it on raw counts, before log2.",
+        )
+
+
+def _divide_samples(table: Table, factors: Floats) -> None:
+    if not (factors > 0).all():
+        raise _unusable_sample(table, int((factors > 0).argmin()), "counts")
+    table.update(lambda values, _: values / factors)
+
+
+def _unusable_sample(table: Table, position: int, lacking: str) -> InvalidData:
+    return InvalidData(
+        f'sample "{table.samples[position]}" has no {lacking} to normalize by',
+        hint="Leave it out with the argument samples.",
+    )
+
+
+_APPLY: dict[str, Callable[[Table, Step], None]] = {
+    "log2": _log2,
+    "cpm": _cpm,
+    "median_of_ratios": _median_of_ratios,
+    "quantile": _quantile,
+    "zscore": _zscore,
+    "impute_zero": _impute_zero,
+    "impute_mean": _impute_mean,
+    "impute_knn": _impute_knn,
+    "collapse": _collapse,
+}
