@@ -8,7 +8,6 @@ from pgomics.kernels.arrays import Bytes, Floats, Floats32, Integers
 from pgomics.kernels.workers import Workers
 
 CEILING_STEP = 1 / 16
-BYTES_PER_CELL = 17
 
 _CELLS_PER_STEP = 1 << 18
 _BIN_CENTERS = np.linspace(-8, 8, 129)

@@ -73,6 +73,11 @@ class Candidate:
         )
 
 
+def memory_needed(n_genes: int, n_samples: int, top: int) -> int:
+    """In bytes: the matrix, its background and features, and the footprints of candidates."""
+    return 38 * n_genes * n_samples + n_genes * (2000 + 30 * top // 10) + 2**24
+
+
 def log_choose(n: int, k: int) -> float:
     return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
 

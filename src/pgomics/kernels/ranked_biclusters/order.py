@@ -54,7 +54,9 @@ def refine_order(
         if latest and fit <= latest.fit:
             break
         template = np.argsort(order).astype(np.float64)
-        latest = Candidate(Pattern.ORDER_PRESERVING, genes, reversed_, samples, template, noise, fit)
+        latest = Candidate(
+            Pattern.ORDER_PRESERVING, genes, reversed_, samples, template, noise, fit
+        )
         if iteration == iterations - 1:
             break
 

@@ -1,5 +1,6 @@
 """Runs the search in rounds: seed, refine, weigh, rank, and hide what was found from the seeds."""
 
+from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
@@ -33,6 +34,8 @@ _STARTS_PER_ROUND = 600
 _SEEDS_PER_ROUND = 100
 _ROUNDS = 6
 
+Progress = Callable[[int, int], None]
+
 
 class Bicluster(NamedTuple):
     """`score` is −log p in nats, before p is capped at 1. `reversed` marks a minority of genes."""
@@ -46,14 +49,20 @@ class Bicluster(NamedTuple):
 
 
 def find_biclusters(
-    values: Floats, pattern: Pattern | None, top: int, limits: Limits, seed: int, workers: Workers
+    values: Floats,
+    pattern: Pattern | None,
+    top: int,
+    limits: Limits,
+    seed: int,
+    workers: Workers,
+    progress: Progress = lambda done, total: None,
 ) -> list[Bicluster]:
     """The `top` biclusters of `pattern`, or of any if it is None, best first."""
     genes = varying_genes(values)
     if len(genes) < limits.min_genes or values.shape[1] < limits.min_samples:
         return []
     search = _Search(values, genes, pattern, top, limits, seed, workers)
-    ranking = search.most_significant()
+    ranking = search.most_significant(progress)
     if pattern == Pattern.ADDITIVE and limits.max_residue is not None:
         ranking = search.filled_with_largest(ranking, limits.max_residue)
     return [search.describe(ranked) for ranked in ranking]
@@ -81,18 +90,26 @@ class _Search:
         self.refiner = Refiner(self.background, pattern, limits, self.strictness)
         self.seen = Footprints(self.background.z.shape)
 
-    def most_significant(self) -> list[Ranked]:
+    def most_significant(self, progress: Progress) -> list[Ranked]:
         features = as_features(self.background.z)
         pool: list[Weighed] = []
-        for _ in range(_ROUNDS + max(self.top - 100, 0) // 50):
+        n_rounds = _ROUNDS + min(max(self.top - 100, 0) // 50, 20)
+        for done in range(n_rounds):
+            progress(done, n_rounds)
             seeds = signature_seeds(
-                features, self.limits, _STARTS_PER_ROUND, _SEEDS_PER_ROUND, self.random, self.workers
+                features,
+                self.limits,
+                _STARTS_PER_ROUND,
+                _SEEDS_PER_ROUND,
+                self.random,
+                self.workers,
             )
             pool += self._develop(seeds)
             ranking = self._rank(pool, max(self.top, 100))
             for (candidate, _), score in ranking:
                 if score > _SIGNIFICANT:
                     features[np.ix_(candidate.genes, candidate.samples)] = 0
+        progress(n_rounds, n_rounds)
         return self._disentangled(ranking)[: self.top]
 
     def filled_with_largest(self, ranking: list[Ranked], max_residue: float) -> list[Ranked]:

@@ -1,0 +1,1 @@
+"""Collections of gene sets, and tests against them."""

@@ -1,0 +1,1 @@
+"""`omics.bicluster`, and its stored results."""
