@@ -102,5 +102,5 @@ class LoadingMethods(Handle):
             store_annotations(matrix, "samples", read.samples, read.sample_annotations)
             store_annotations(matrix, "genes", read.genes, read.gene_annotations)
             for note in read.notes:
-                db.notice(note.text)
+                db.notice(note)
             return Dataset(self._session, name, db.user)

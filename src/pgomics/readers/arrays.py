@@ -1,5 +1,9 @@
 """Dense and sparse arrays, and AnnData in memory or in an h5ad file."""
 
+import json
+import re
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +13,7 @@ import numpy as np
 from pgomics.errors import InvalidArgument, InvalidData, NotSupported, nearest_hint
 from pgomics.readers.files import label_of, library_errors
 from pgomics.readers.frames import frame_annotations
-from pgomics.readers.limits import check_expansion, check_shape
+from pgomics.readers.limits import check_expansion, check_shape, most_unpacked_bytes
 from pgomics.readers.matrix import (
     Annotations,
     GeneBlock,
@@ -22,6 +26,7 @@ from pgomics.readers.matrix import (
 from pgomics.readers.spool import SampleSpool
 
 RAW_LAYER = "raw"
+PROBE_PATIENCE_SECONDS = 10.0
 
 
 def read_array(array: Any, reading: Reading) -> RawMatrix:
@@ -84,8 +89,8 @@ def read_h5ad(path: Path, reading: Reading) -> RawMatrix:
             f"reading {label} needs the anndata package", hint="Run: pip install 'pgomics[h5ad]'"
         ) from None
     with library_errors(label):
+        _probe(path)
         file = reading.resources.enter_context(h5py.File(path, "r"))
-        file.visititems_links(lambda name, link: _check_item(file, name, link, path))
         if "obs" not in file or "var" not in file:
             raise InvalidData(
                 f"{label} is an HDF5 file, but not an h5ad file",
@@ -107,16 +112,19 @@ def _holds_matrix(item: Any) -> bool:
     return item is not None and item.attrs.get("encoding-type") != "null"
 
 
-def _check_item(file: Any, name: str, link: Any, path: Path) -> None:
-    """HDF5 can point into other files, and declare arrays that it never stores."""
-    import h5py
-
-    item = None if isinstance(link, h5py.ExternalLink) else file.get(name)
-    is_array = isinstance(item, h5py.Dataset)
-    if item is None or (is_array and (item.external or item.is_virtual)):
-        raise InvalidData(f"{label_of(path)} keeps {excerpt(name)} in another file")
-    if is_array and item.shape:
-        check_expansion(label_of(path), path.stat().st_size, item.nbytes)
+def _probe(path: Path) -> None:
+    """HDF5 can point into other files, declare arrays that it never stores, and hang."""
+    label, size = label_of(path), path.stat().st_size
+    script = Path(__file__).with_name("hdf5_probe.py")
+    arguments = map(str, (script, path, most_unpacked_bytes(size), PROBE_PATIENCE_SECONDS))
+    run = subprocess.run([sys.executable, "-P", *arguments], capture_output=True, check=False)
+    if run.returncode:
+        reason = re.search(r"^\w+Error: (.*)", run.stderr.decode(errors="replace"), re.M)
+        raise ValueError(reason[1] if reason else "the HDF5 library crashes or hangs on it")
+    found = json.loads(run.stdout)
+    if found["is_external"]:
+        raise InvalidData(f"{label} keeps part of its data in another file")
+    check_expansion(label, size, found["largest"])
 
 
 def _choose_layer(label: str, present: list[str | None], reading: Reading) -> str | None:

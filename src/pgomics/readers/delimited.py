@@ -120,7 +120,9 @@ class DelimitedGrid(Grid):
         if self._end_mark:
             raise lines.truncated(self._end_mark)
         if lines.last_is_unended:
-            self.reading.note(f"{lines.label} has no final line end, as if it were cut short")
+            self.reading.note(
+                f"{lines.label} ends without a line end; if it was cut short, so is its last value"
+            )
 
     def _batches(self, columns: Columns) -> Iterator[Batch]:
         if not self.head:

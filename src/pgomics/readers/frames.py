@@ -32,9 +32,13 @@ class ArrowGrid(Grid):
         n_rows = min(max(HEAD_ROWS.start, HEAD_CELLS // width), HEAD_ROWS[-1])
         with library_errors(label):
             first = next(source(n_rows), None)
+            self._types = [column.type for column in first or ()]
             columns = [as_text(column).to_pylist() for column in first or ()]
         rows = (Row(line, list(cells)) for line, cells in enumerate(zip(*columns, strict=True), 1))
         super().__init__(label, rows, reading)
+
+    def is_integer_typed(self, column: int) -> bool:
+        return bool(self._types) and bool(pa.types.is_integer(self._types[column]))
 
     def _batches(self, columns: Columns) -> Iterator[Batch]:
         n_before = 0
@@ -85,7 +89,7 @@ def frame_table(frame: "pd.DataFrame", reading: Reading) -> Table:
     index = frame.index
     names = ["_".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in frame.columns]
     arrays = [_as_arrow(column) for _, column in frame.items()]
-    n_keys = index.nlevels if _is_named_by_index(frame, names) else 0
+    n_keys = 0 if _has_idle_index(frame, names) else index.nlevels
     keys = [_as_arrow(index.get_level_values(level)) for level in range(n_keys)]
     names = ["" if name is None else str(name) for name in index.names[:n_keys]] + names
     whole = pa.record_batch(keys + arrays, names=[""] * len(names))
@@ -96,15 +100,14 @@ def frame_table(frame: "pd.DataFrame", reading: Reading) -> Table:
     return _table(FRAME_LABEL, source, names, n_keys, reading)
 
 
-def _is_named_by_index(frame: "pd.DataFrame", names: list[str]) -> bool:
-    """Not if the index only numbers the rows, and a column could name them."""
+def _has_idle_index(frame: "pd.DataFrame", names: list[str]) -> bool:
+    """Whether the index is pandas' default, and a column could name the rows."""
     from pandas import RangeIndex
-    from pandas.api.types import is_integer_dtype, is_numeric_dtype
+    from pandas.api.types import is_numeric_dtype
 
-    if frame.index.name is not None or not is_integer_dtype(frame.index.dtype) or not names:
-        return True
-    candidates = frame.dtypes if isinstance(frame.index, RangeIndex) else frame.dtypes.iloc[:1]
-    return names[0] not in NAME_WORDS and all(map(is_numeric_dtype, candidates))
+    if frame.index.name is not None or not isinstance(frame.index, RangeIndex) or not names:
+        return False
+    return names[0] in NAME_WORDS or not all(map(is_numeric_dtype, frame.dtypes))
 
 
 def _table(
@@ -113,7 +116,12 @@ def _table(
     if not names:
         raise InvalidData(f"{label} has no columns")
     grid = ArrowGrid(label, source, len(names), reading)
-    return Table(grid, names, name_column=0 if n_keys else None, index_columns=range(n_keys))
+    table = Table(grid, names, name_column=0 if n_keys else None, index_columns=range(n_keys))
+    # Filtering or sorting a frame leaves its old row numbers in the index.
+    is_numbered = n_keys == 1 and not names[0] and grid.is_integer_typed(0)
+    if is_numbered and len(names) > 2 and names[1] in NAME_WORDS:
+        table.name_column = 1
+    return table
 
 
 def _as_arrow(column: Any) -> pa.Array:

@@ -92,7 +92,7 @@ class Grid:
         self.numbers.settle([row.cell(column) for row in self.head for column in columns.values])
         yield from self._batches(columns)
         if self._n_errors:
-            self.reading.warn(
+            self.reading.note(
                 f"{counted(self._n_errors, 'spreadsheet error value')} read as missing; "
                 f"the first is {self._first_error}"
             )

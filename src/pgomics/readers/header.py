@@ -167,11 +167,10 @@ def first_full_row(head: list[Row]) -> int:
 
 
 def _skip_titles(grid: Grid, count: int) -> None:
-    if titles := grid.take(count):
+    if titles := [row for row in grid.take(count) if not _is_comment(row)]:
         first = next(filter(None, titles[0].cells))
-        grid.reading.note(
-            f"skipped {counted(count, grid.row_word)} above the table, from {excerpt(first)} on"
-        )
+        skipped = counted(len(titles), grid.row_word)
+        grid.reading.note(f"skipped {skipped} above the table, from {excerpt(first)} on")
 
 
 def _is_wordy(grid: Grid, row: Row, numeric: list[int]) -> bool:
@@ -210,9 +209,10 @@ def _count_header_rows(grid: Grid, numeric: list[int]) -> int:
     """The header and the rows of words below it. In one column, a word is only a bad value."""
     count = 1
     for row in grid.head[1:-1]:
-        is_header = row.cells[0] in GENE_WORDS and not grid.head[0].cells[0] and len(numeric) > 1
         has_numbers = any(looks_numeric(row.cell(column)) for column in numeric)
         is_wordy = len(numeric) > 1 and _is_wordy(grid, row, numeric)
+        lacks_corner = len(numeric) > 1 and not grid.head[0].cells[0]
+        is_header = row.cells[0] in GENE_WORDS and (is_wordy or lacks_corner)
         is_units = bool(numeric) and not row.cells[0] and grid.head[-1].cells[0]
         if not is_header and (has_numbers or not (is_wordy or is_units)):
             break

@@ -177,7 +177,7 @@ def wide_columns(table: Table, layout: Layout) -> Columns:
     is_guess = not stated and table.name_column is None and table.header_line
     corner = table.names[name]
     if is_guess and name not in table.text_columns and corner and corner not in words.NAME_WORDS:
-        table.grid.reading.warn(f"the numbers in column {excerpt(corner)} were taken as names")
+        table.grid.reading.note(f"the numbers in column {excerpt(corner)} were taken as names")
     others = [c for c in range(len(table.names)) if c != name and not _numbers_rows(table, c)]
     if chosen := options.data_columns or ([options.value_column] if options.value_column else []):
         values = [c for c in dict.fromkeys(map(table.column, chosen)) if c != name]
@@ -224,7 +224,7 @@ def _warn_of_words(table: Table, values: list[int]) -> None:
     """Text among or after the measurements may be a sample that is spelled strangely."""
     late = [c for c in sorted(table.text_columns) if values and c > values[0]]
     if odd := [name for c in late if (name := table.names[c]) and not _is_property(name)]:
-        table.grid.reading.warn(f"read as annotations, as they hold text: {quoted_list(odd)}")
+        table.grid.reading.note(f"read as annotations, as they hold text: {quoted_list(odd)}")
 
 
 def _sample_traits(table: Table, columns: list[int]) -> list[int]:

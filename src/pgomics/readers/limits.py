@@ -30,8 +30,12 @@ def _check_count(label: str, count: int, most: int, what: str) -> None:
         )
 
 
+def most_unpacked_bytes(packed_bytes: int) -> int:
+    return max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed_bytes)
+
+
 def check_expansion(label: str, packed_bytes: int, unpacked_bytes: int) -> None:
-    if unpacked_bytes > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed_bytes):
+    if unpacked_bytes > most_unpacked_bytes(packed_bytes):
         raise LimitExceeded(
             f"{label} unpacks to more than {MAX_EXPANSION} times its {packed_bytes:,} bytes",
             hint="If you trust the file, unpack it and load the result.",

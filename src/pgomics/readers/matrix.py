@@ -44,26 +44,18 @@ class RawMatrix:
     sample_annotations: Annotations = field(default_factory=dict)
 
 
-class Note(NamedTuple):
-    """Something a reader decided or found. It is a `warning` if it may not be what was meant."""
-
-    text: str
-    warning: bool
-
-
 @dataclass
 class Reading:
     """One pass over a source: its options, its notes so far and the files it holds open."""
 
     options: ReadOptions
     resources: ExitStack
-    notes: list[Note] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def note(self, text: str) -> None:
-        self.notes.append(Note(text, warning=False))
-
-    def warn(self, text: str) -> None:
-        self.notes.append(Note(text, warning=True))
+        """Report, once, something that was renamed, left out, guessed or looks damaged."""
+        if text not in self.notes:
+            self.notes.append(text)
 
 
 def block_slices(n_rows: int, n_columns: int) -> Iterator[slice]:

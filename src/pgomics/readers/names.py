@@ -46,13 +46,13 @@ class UniqueNames:
         repeated = [place for place, name in self.originals.items() if name]
         if repeated:
             first = repeated[0]
-            reading.warn(
+            reading.note(
                 f"{counted(len(repeated), f'repeated {noun} name')} made unique, as "
                 f"{excerpt(self.originals[first])} to {excerpt(self.names[first])}; the duplicates "
                 f"are {quoted_list(dict.fromkeys(self.originals[place] for place in repeated))}"
             )
         if n_empty := len(self.originals) - len(repeated):
-            reading.warn(f'{counted(n_empty, noun)} without a name called "{UNNAMED}"')
+            reading.note(f'{counted(n_empty, noun)} without a name called "{UNNAMED}"')
 
 
 def unique_names(names: list[str]) -> list[str]:
@@ -77,7 +77,7 @@ def report_dates(names: list[str], noun: str, reading: Reading) -> None:
     if day_numbers and len(day_numbers) == sum(map(str.isdigit, names)) < len(names) / 2:
         changed += day_numbers
     if changed:
-        reading.warn(
+        reading.note(
             f"{counted(len(changed), noun)} may have been turned into dates or numbers "
             f"by a spreadsheet: {quoted_list(dict.fromkeys(changed))}"
         )

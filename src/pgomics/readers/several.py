@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,11 +33,9 @@ def read_several(
     properties: Annotations = {}
     for path, stem in zip(paths, stems, strict=True):
         with ExitStack() as resources:
-            part = Reading(reading.options, resources)
+            part = replace(reading, resources=resources)
             matrix = read_file(path, stem, part)
             _add(stack, matrix, properties, reading)
-        # The first file's routine notes stand for the others'.
-        reading.notes += [note for note in part.notes if note.warning or path is paths[0]]
         extend_annotations(traits, len(files), matrix.sample_annotations, len(matrix.samples))
         names_by_file.append(matrix.samples)
         files += [path.name] * len(matrix.samples)

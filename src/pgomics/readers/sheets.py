@@ -138,7 +138,7 @@ def sample_annotations(sheet: Sheet, samples: list[str], reading: Reading) -> An
     if unlisted := [
         sample for sample, name in zip(samples, names, strict=True) if name not in rows
     ]:
-        reading.warn(
+        reading.note(
             f"{sheet.label} lacks {counted(len(unlisted), 'sample')}: {quoted_list(unlisted)}"
         )
     return {

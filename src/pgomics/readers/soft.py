@@ -120,7 +120,7 @@ class _Family:
         self._stack = Stack(label, reading)
         self._platforms: dict[str, Annotations] = {}
         self._samples: list[Entity] = []
-        self._without_values: list[str] = []
+        self._without_values: list[Entity] = []
         self._platforms_used: dict[str, None] = {}
         self._seen: set[str] = set()
         self._series = Entity("series", "")
@@ -134,18 +134,12 @@ class _Family:
         elif entity.kind == "sample":
             self._seen.add(entity.name)
             if not (entity.table and entity.table.grid.head):
-                self._check_rows_expected(entity)
-                self._without_values.append(entity.name)
+                self._without_values.append(entity)
                 return
             platform = entity.value("platform_id")
             self._platforms_used[platform] = None
             if platform == (wanted or next(iter(self._platforms_used))):
                 self._add_sample(entity, entity.table)
-
-    def _check_rows_expected(self, sample: Entity) -> None:
-        has_rows = sample.value("data_row_count").strip("0") or sample.column_descriptions
-        if has_rows and sample.table is None:
-            raise self._truncated(f"the table of sample {excerpt(sample.name)}")
 
     def _truncated(self, lacking: str) -> InvalidData:
         return InvalidData(
@@ -189,6 +183,10 @@ class _Family:
             )
         if absent := [s for s in self._series.values("sample_id") if s not in self._seen]:
             raise self._truncated(f"samples that its series lists: {quoted_list(absent)}")
+        for sample in self._without_values:
+            n_rows = sample.value("data_row_count")
+            if sample.table is None and n_rows != "0" and (used or n_rows):
+                raise self._truncated(f"the table of sample {excerpt(sample.name)}")
         if not used:
             urls = self._series.values("supplementary_file")
             raise no_values(self._label, [url.rpartition("/")[2] for url in urls])
@@ -202,7 +200,5 @@ class _Family:
                 f"{self._label} has no samples of platform {excerpt(str(wanted))}",
                 hint=nearest_hint(str(wanted), used),
             )
-        if self._without_values:
-            self._reading.warn(
-                f"samples without a table were left out: {quoted_list(self._without_values)}"
-            )
+        if left_out := [sample.name for sample in self._without_values]:
+            self._reading.note(f"samples without a table were left out: {quoted_list(left_out)}")

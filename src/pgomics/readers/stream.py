@@ -14,7 +14,6 @@ from pgomics.readers.matrix import (
     Annotations,
     Floats,
     GeneBlock,
-    Note,
     RawMatrix,
     Reading,
     counted,
@@ -60,7 +59,7 @@ class MatrixStream:
         return self._genes.names
 
     @property
-    def notes(self) -> list[Note]:
+    def notes(self) -> list[str]:
         return self._reading.notes
 
     def blocks(self) -> Iterator[tuple[list[str], Floats]]:
@@ -89,7 +88,7 @@ class MatrixStream:
         if not self.genes or is_empty.all():
             raise InvalidData(f"{label} has no {'values' if self.genes else 'genes'}")
         if empty := [self.samples[sample] for sample in np.flatnonzero(is_empty)]:
-            self._reading.warn(
+            self._reading.note(
                 f"no values in {counted(len(empty), 'sample')}: {quoted_list(empty)}"
             )
         self._finish_genes(annotations)

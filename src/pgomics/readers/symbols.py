@@ -46,8 +46,7 @@ def mapped_symbols(genes: list[str], sheet: Sheet, reading: Reading) -> Annotati
         found.setdefault(name, []).extend(_split(cell, title))
     symbols = [list(dict.fromkeys(found.get(gene, ()))) for gene in genes]
     n_named = sum(map(bool, symbols))
-    report = reading.warn if 2 * n_named < len(genes) else reading.note
-    report(f"{sheet.label} gave symbols to {n_named:,} of {counted(len(genes), 'gene')}")
+    reading.note(f"{sheet.label} gave symbols to {n_named:,} of {counted(len(genes), 'gene')}")
     return _by_rule(symbols, reading)
 
 

@@ -24,7 +24,7 @@ def read_table(table: Table, stem: str) -> RawMatrix:
         _take_cluster_rows(table)
     elif table.extra_rows:
         lines = ", ".join(str(row.line) for row in table.extra_rows)
-        reading.warn(
+        reading.note(
             f"{grid.place(table.header_line)} was taken as the header, and {grid.row_word} "
             f"{lines} as annotations; header_line= chooses another"
         )
@@ -55,7 +55,7 @@ def read_table(table: Table, stem: str) -> RawMatrix:
 def _name_after_file(table: Table, columns: Columns, stem: str) -> None:
     for number, column in enumerate(columns.values, 1):
         table.names[column] = stem if len(columns.values) == 1 else f"{stem}_{number}"
-    table.grid.reading.note(f"{table.grid.label} has no header, so gives its own name to samples")
+    table.grid.reading.note("there is no header, so samples are named after their file")
 
 
 def _is_cluster_table(table: Table) -> bool:

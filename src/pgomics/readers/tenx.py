@@ -42,7 +42,7 @@ def read_tenx(lines: Lines, path: Path, reading: Reading) -> RawMatrix:
         for column, name in enumerate(_FEATURE_FIELDS, 1)
     }
     if len(types := Counter(filter(None, annotations["feature_type"]))) > 1:
-        reading.warn(f"features of {len(types)} types were all kept: {quoted_list(types)}")
+        reading.note(f"features of {len(types)} types were all kept: {quoted_list(types)}")
     genes = [row.cells[0] for row in features]
     spool = _read_entries(lines, n_genes, n_samples, n_entries, reading)
     blocks = _blocks(spool, genes, n_samples, annotations)

@@ -118,7 +118,7 @@ class _Totals:
             is_sum = np.isclose(self._sums - values[-1], values[-1], rtol=1e-3, atol=1e-2)
         name = excerpt(block.genes[-1])
         if not (is_sum | np.isnan(values[-1])).all():
-            self._reading.warn(f"row {name} was kept, as it is not the sum of the rows above")
+            self._reading.note(f"row {name} was kept, as it is not the sum of the rows above")
             return block
-        self._reading.warn(f"row {name} was left out, as it is the sum of the rows above")
+        self._reading.note(f"row {name} was left out, as it is the sum of the rows above")
         return block.without([len(values) - 1])

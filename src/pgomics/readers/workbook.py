@@ -37,7 +37,7 @@ def open_sheet(path: Path, reading: Reading, first: bool = False) -> Grid:
     ranks = {title: _likeness_to_matrix(grid)[2 * first :] for title, grid in grids.items()}
     chosen, *others = (title for title, rank in ranks.items() if rank == max(ranks.values()))
     if others:
-        reading.warn(
+        reading.note(
             f"read sheet {excerpt(chosen)} of {label}, not {quoted_list(others)}; "
             "sheet= chooses another"
         )
