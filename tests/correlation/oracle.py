@@ -70,3 +70,8 @@ def awkward_matrix(seed, genes=24, samples=20, missing=0.0):
         values[12, 0] = np.nan
         values[13] = np.nan
     return values
+
+
+def positions(names):
+    """The numbers in the names g0, g1, ... or s0, s1, ..."""
+    return np.array([int(name[1:]) for name in names])

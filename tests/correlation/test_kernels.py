@@ -18,15 +18,14 @@ from tests.correlation.oracle import METHODS, awkward_matrix
 
 
 @pytest.fixture
-def small_steps(monkeypatch):
-    """Makes a small matrix take many tiles and many lots of candidates."""
+def small_tiles(monkeypatch):
+    """Makes a small matrix take many tiles."""
     monkeypatch.setattr(sweep, "BAND", 16)
-    monkeypatch.setattr(search, "_MOST_CANDIDATES", 500)
 
 
-def sweep_of(values, measure, panel_height=1000):
+def sweep_of(values, measure, panel_height, spare_bytes=64_000):
     variables = Variables(*values.shape, np.isnan(values).any(), lambda rows: values[rows])
-    return Sweep(measure, variables, None, None, panel_height, Workers(2))
+    return Sweep(measure, variables, None, None, panel_height, spare_bytes, Workers(2))
 
 
 def every_pair(values, measure):
@@ -57,7 +56,8 @@ def listed(batches):
 def test_tiles_and_single_pairs_match_the_definitions(method, missing):
     values = awkward_matrix(1, samples=31, missing=missing)
     a, b, r, n = oracle.all_pairs(values, method.name, method.max_p_outliers)
-    tiled = concatenate(list(sweep_of(values, Correlation(method), 7).all_pairs(lambda p: p)))
+    tiles = sweep_of(values, Correlation(method), 7).all_pairs(lambda p: p, wide=bool(missing))
+    tiled = concatenate(list(tiles))
     tiled = tiled.take(np.lexsort((tiled.b, tiled.a)))
     assert_array_equal([tiled.a, tiled.b], [a, b])
     for results in tiled.results, every_pair(values, Correlation(method))[:, a, b]:
@@ -94,7 +94,7 @@ def test_the_screen_bounds_every_pair(method, samples, missing):
         assert np.nanmedian(margin) < (0.25 if method.by_order else 0.005)
 
 
-@pytest.mark.usefixtures("small_steps")
+@pytest.mark.usefixtures("small_tiles")
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("method", METHODS)
 def test_top_partners_are_those_of_brute_force(method, seed):
@@ -108,23 +108,22 @@ def test_top_partners_are_those_of_brute_force(method, seed):
     assert listed(found) == brute_force_top(values, measure, criteria, k)
 
 
-@pytest.mark.usefixtures("small_steps")
-def test_many_partners_are_found_a_part_at_a_time(monkeypatch):
-    monkeypatch.setattr(search, "MOST_HELD_RESULTS", 200)
+@pytest.mark.usefixtures("small_tiles")
+def test_many_partners_are_found_a_part_at_a_time():
     values, measure = awkward_matrix(3, 90, missing=0.05), Correlation(Method("pearson"))
-    found = list(search.top_partners(sweep_of(values, measure, 40), Criteria(), 7))
+    found = list(search.top_partners(sweep_of(values, measure, 40, 25_000), Criteria(), 7))
     assert len(found) > 2
     assert listed(found) == brute_force_top(values, measure, Criteria(), 7)
 
 
-@pytest.mark.usefixtures("small_steps")
+@pytest.mark.usefixtures("small_tiles")
 def test_top_differences_are_those_of_brute_force():
     values, measure = awkward_matrix(4, 70, 30, missing=0.05), Difference(Method("pearson"), 12)
     found = search.top_partners(sweep_of(values, measure, 40), Criteria(), 3)
     assert listed(found) == brute_force_top(values, measure, Criteria(), 3)
 
 
-@pytest.mark.usefixtures("small_steps")
+@pytest.mark.usefixtures("small_tiles")
 @pytest.mark.parametrize("missing", [0, 0.05])
 def test_a_threshold_is_applied_to_the_last_bit(missing):
     values, measure = awkward_matrix(5, 80, missing=missing), Correlation(Method("pearson"))

@@ -13,9 +13,10 @@ from pgomics.kernels.correlation.coefficients import (
     correlate_pairs,
     correlate_tile,
     p_values,
+    sufficient_statistics,
 )
 from pgomics.kernels.correlation.methods import Method
-from pgomics.kernels.correlation.profiles import Profiles, score
+from pgomics.kernels.correlation.profiles import Profiles, score, unshifted
 from pgomics.kernels.statistics import two_sided_normal
 from pgomics.kernels.workers import Workers
 
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
     from pgomics.kernels.correlation.screen import Bounds, Scratch
 
 
-class Measure(Protocol):
-    """Results are stacked along a first axis: the value to rank by, n, then anything else.
+class Tiled(Protocol):
+    """Results for each pair, stacked along a first axis.
 
     A panel is whatever `prepare` makes of some rows; a slice of it is a panel again.
     """
@@ -32,13 +33,17 @@ class Measure(Protocol):
     @property
     def method(self) -> Method: ...
 
-    @property
-    def ceiling(self) -> float:
-        """No value is larger in size."""
-
     def prepare(self, values: Floats, workers: Workers) -> Any: ...
 
     def tile(self, left: Any, right: Any) -> Floats: ...
+
+
+class Measure(Tiled, Protocol):
+    """Results that can be ranked and tested: the value to rank by, n, then anything else."""
+
+    @property
+    def ceiling(self) -> float:
+        """No value is larger in size."""
 
     def pairs(self, left: Any, right: Any, a: Integers, b: Integers) -> Floats: ...
 
@@ -82,6 +87,18 @@ class Correlation(NamedTuple):
 
     def p_values(self, results: Floats) -> Floats:
         return p_values(results, self.method.name)
+
+
+class SufficientStatistics:
+    """The raw n, L and Q, in the order of `Sums`. They are listed, never ranked or tested."""
+
+    method = Method("covariance")
+
+    def prepare(self, values: Floats, workers: Workers) -> Profiles:
+        return unshifted(values)
+
+    def tile(self, left: Profiles, right: Profiles) -> Floats:
+        return np.stack(np.broadcast_arrays(*sufficient_statistics(left, right)))
 
 
 class TwoGroups:

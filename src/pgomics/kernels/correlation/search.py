@@ -13,12 +13,12 @@ import numpy as np
 
 from pgomics.kernels.arrays import Floats, Floats32, Integers, Integers32
 from pgomics.kernels.correlation.heaps import collect_candidates, rank_partners
+from pgomics.kernels.correlation.measures import Measure
 from pgomics.kernels.correlation.screen import Scratch
 from pgomics.kernels.correlation.sweep import Criteria, Pairs, Panel, Sweep, concatenate
 
-MOST_HELD_RESULTS = 1 << 20  # Beyond this, partners are found for a part of the rows at a time.
-
-_MOST_CANDIDATES = 1 << 21
+_BYTES_PER_CANDIDATE = 128  # With its results, and the copies that selecting makes.
+_MOST_CANDIDATES = 1 << 21  # More would take too long to rank between two checks for a cancel.
 _TILES_PER_STEP = 8
 _PAIRS_PER_STEP = 1 << 14
 _SIGNS = {"any": (1, -1), "positive": (1, 1), "negative": (-1, -1)}
@@ -41,7 +41,7 @@ def _join(parts: list[_Candidates]) -> _Candidates:
     return _Candidates(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def strong_pairs(sweep: Sweep, criteria: Criteria) -> Iterator[Pairs]:
+def strong_pairs(sweep: Sweep[Measure], criteria: Criteria) -> Iterator[Pairs]:
     """The pairs that meet the criteria."""
     search = _Search(sweep, criteria, k=0)
     for left, right in sweep.panels():
@@ -51,12 +51,12 @@ def strong_pairs(sweep: Sweep, criteria: Criteria) -> Iterator[Pairs]:
         del left, right
 
 
-def top_partners(sweep: Sweep, criteria: Criteria, k: int) -> Iterator[Pairs]:
+def top_partners(sweep: Sweep[Measure], criteria: Criteria, k: int) -> Iterator[Pairs]:
     """Each left variable's k strongest partners among those that meet the criteria, in order."""
-    if sweep.left.size * k <= 2 * MOST_HELD_RESULTS:
+    height = max(1, _lot_size(sweep) // k)
+    if sweep.left.size <= height:
         yield from _top_partners(sweep, criteria, k)
         return
-    height = max(1, MOST_HELD_RESULTS // k)
     for start in range(0, sweep.left.size, height):
         for pairs in _top_partners(sweep.part(start, start + height), criteria, k):
             yield pairs._replace(a=pairs.a + start)
@@ -68,6 +68,10 @@ def keep_strongest(pairs: Pairs, criteria: Criteria, n_rows: int, k: int) -> Pai
     return pairs.take(best[best >= 0])
 
 
+def _lot_size(sweep: Sweep[Measure]) -> int:
+    return min(_MOST_CANDIDATES, sweep.spare_bytes // _BYTES_PER_CANDIDATE)
+
+
 def _rank(owner: Integers, partner: Integers, strength: Floats, n_rows: int, k: int) -> Integers:
     """For each owner the indices of its best entries, padded with −1."""
     best = np.full((n_rows, k), -1, dtype=np.int64)
@@ -75,7 +79,7 @@ def _rank(owner: Integers, partner: Integers, strength: Floats, n_rows: int, k: 
     return best
 
 
-def _top_partners(sweep: Sweep, criteria: Criteria, k: int) -> Iterator[Pairs]:
+def _top_partners(sweep: Sweep[Measure], criteria: Criteria, k: int) -> Iterator[Pairs]:
     search = _Search(sweep, criteria, k)
     size = sweep.left.size
     kept: list[Pairs] = []
@@ -120,7 +124,7 @@ def _float32_below(values: Floats) -> Floats32:
 class _Search:
     """The floors of the left variables, and heaps of their k best lower bounds."""
 
-    def __init__(self, sweep: Sweep, criteria: Criteria, k: int) -> None:
+    def __init__(self, sweep: Sweep[Measure], criteria: Criteria, k: int) -> None:
         self.sweep, self.criteria = sweep, criteria
         self.floors = _float32_below(np.full(sweep.left.size, criteria.floor))
         self.heaps = np.full((sweep.left.size, k), -np.inf, dtype=np.float32)
@@ -141,8 +145,10 @@ class _Search:
             fresh += sum(len(part.pairs) for part in parts)
 
         def while_room() -> Iterator[tuple[Panel, list[Panel]]]:
-            while fresh <= _MOST_CANDIDATES and steps:
-                yield steps.pop()
+            while fresh <= _lot_size(self.sweep) and steps:
+                rows, run = steps.pop()
+                yield rows, run
+                self.sweep.advance(rows.size * sum(columns.size for columns in run))
 
         while steps:
             fresh = 0
@@ -152,7 +158,7 @@ class _Search:
                 (found[first : first + 64] for first in range(0, len(found), 64)),
             )
             found[:] = [thin(_join(reaching))]
-            if len(found[0].pairs) > _MOST_CANDIDATES or not steps:
+            if len(found[0].pairs) > _lot_size(self.sweep) or not steps:
                 yield found.pop()
 
     def evaluate(self, left: Panel, right: Panel, candidates: _Candidates) -> Pairs:

@@ -4,16 +4,17 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from pgomics.kernels.arrays import Floats, Integers, Mask
 from pgomics.kernels.correlation.coefficients import N, R
-from pgomics.kernels.correlation.measures import Measure
+from pgomics.kernels.correlation.measures import Tiled
 from pgomics.kernels.workers import Workers
 
 Result = TypeVar("Result")
+Measured = TypeVar("Measured", bound=Tiled)
 Sign = Literal["any", "positive", "negative"]
 
 BAND = 384  # A float32 tile of this side stays in the level-2 cache.
@@ -21,6 +22,7 @@ BYTES_PER_CELL = 32  # Values, scores, their order, and the screen's two float32
 
 _STEP_NANOSECONDS = 1e8
 _PAIRS_PER_STRIP = 1 << 18
+_BYTES_PER_LISTED_PAIR = 128
 
 
 class Variables(NamedTuple):
@@ -91,18 +93,23 @@ class Panel(NamedTuple):
 
 
 @dataclass
-class Sweep:
+class Sweep(Generic[Measured]):
     """Every variable of `left` with every one of `right`, or with none given, each pair once.
 
     `twins` gives for each left variable its own row on the right, or −1; none is its own partner.
+    With `diagonal`, a symmetric sweep pairs each variable with itself too.
+    `spare_bytes` is the memory for pairs on their way out. `advance` hears of pairs visited.
     """
 
-    measure: Measure
+    measure: Measured
     left: Variables
     right: Variables | None
     twins: Integers | None
     panel_height: int
+    spare_bytes: int
     workers: Workers
+    advance: Callable[[int], None] = lambda pairs: None
+    diagonal: bool = False
     _loaded: dict[tuple[bool, int], Panel] = field(default_factory=dict)
 
     @property
@@ -122,7 +129,7 @@ class Sweep:
             cost = 3.5 if self.measure.method.by_order else max(cost, 0.4)
         return max(1, int(_STEP_NANOSECONDS / (cost * max(1, self.left.width))))
 
-    def part(self, start: int, stop: int) -> "Sweep":
+    def part(self, start: int, stop: int) -> "Sweep[Measured]":
         """Some of the left variables, each with all its partners."""
         stop = min(stop, self.left.size)
         twins = np.arange(self.left.size) if self.symmetric else self.twins
@@ -160,41 +167,41 @@ class Sweep:
         """Which cells of a tile are pairs of this sweep; None if all are."""
         columns = np.arange(right.start, right.stop)
         if self.symmetric and right.start < left.stop:
-            return np.arange(left.start, left.stop)[:, None] < columns
+            return np.arange(left.start, left.stop)[:, None] < columns + self.diagonal
         if self.twins is not None:
             twins = self.twins[left.start : left.stop]
             if ((right.start <= twins) & (twins < right.stop)).any():
                 return np.asarray(twins[:, None] != columns)
         return None
 
-    def tiles(self, task: Callable[[Panel, Panel], Result], *, wide: bool) -> Iterator[Result]:
-        """`task` of each tile. Square tiles are fastest; wide ones keep pairs in order of `a`."""
+    def all_pairs(self, finish: Callable[[Pairs], Result], *, wide: bool) -> Iterator[Result]:
+        """`finish`, run on a worker's thread, of the pairs of each tile.
+
+        Square tiles are fastest. Wide ones keep the pairs in order of `a`, as far as they can.
+        """
+
+        def task(step: tuple[Panel, Panel]) -> Result:
+            rows, columns = step
+            tile = self.measure.tile(rows.data, columns.data)
+            return finish(_list_tile(tile, rows, columns, self.wanted(rows, columns)))
+
+        most_pairs = self.spare_bytes // _BYTES_PER_LISTED_PAIR
+        area = min(_PAIRS_PER_STRIP, self.pairs_per_step(), most_pairs // self.workers.threads + 1)
         for left, right in self.panels():
-            height = width = self.band
-            if wide:
-                area = min(_PAIRS_PER_STRIP, self.pairs_per_step())
-                width = min(right.size, max(area // 16, self.band))
-                height = max(1, area // width)
+            width = min(right.size, max(area // 16 if wide else 0, self.band))
+            height = max(1, area // width if wide else min(area // width, self.band))
             steps = (
                 (rows, columns)
                 for rows in left.split(height)
                 for columns in right.rows(rows.start * self.symmetric, right.stop).split(width)
             )
-            while wave := list(islice(steps, self.workers.threads * (2 if wide else 16))):
-                yield from self.workers.map(lambda step: task(*step), wave)
+            while wave := list(islice(steps, max(1, most_pairs // (height * width)))):
+                yield from self.workers.map(task, wave)
+                self.advance(sum(rows.size * columns.size for rows, columns in wave))
             del left, right, steps
 
-    def all_pairs(self, finish: Callable[[Pairs], Result]) -> Iterator[Result]:
-        """`finish` of each batch of pairs, which runs on a worker's thread."""
 
-        def task(left: Panel, right: Panel) -> Result:
-            tile = self.measure.tile(left.data, right.data)
-            return finish(list_tile(tile, left, right, self.wanted(left, right)))
-
-        return self.tiles(task, wide=True)
-
-
-def list_tile(tile: Floats, left: Panel, right: Panel, wanted: Mask | None) -> Pairs:
+def _list_tile(tile: Floats, left: Panel, right: Panel, wanted: Mask | None) -> Pairs:
     a = np.repeat(np.arange(left.start, left.stop), right.size)
     b = np.tile(np.arange(right.start, right.stop), left.size)
     pairs = Pairs(a, b, tile.reshape(len(tile), -1))
