@@ -74,8 +74,8 @@ def yeast(size=(10, 5)):
 
 def other_shapes():
     return [
-        Case("20,000 × 12", expression_matrix(20_000, 12), 100, (12, 5)),
-        Case("600 × 40", expression_matrix(600, 40), 120, (6, 5)),
+        Case("20,000 × 14", expression_matrix(20_000, 14), 50, (25, 5)),
+        Case("400 × 50", expression_matrix(400, 50), 40, (6, 5)),
     ]
 
 
@@ -116,21 +116,15 @@ def additive(bench, cases=None):
 
 
 def counts(bench, cases=None):
+    def count(call, dataset):
+        return bench.sql.execute(f"SELECT {call}", [dataset]).fetchone()[0]
+
     for case in cases or [yeast()]:
         for pattern in CONSTANT_PATTERNS:
-
-            def count(dataset, call=case.call("count_biclusters", pattern)):  # noqa: B008
-                return bench.sql.execute(f"SELECT {call}", [dataset]).fetchone()[0]
-
-            dataset, theirs = case.store(bench), case.pyfim_seconds(pattern, "#")
-            job = f"Count {count(dataset):,} {pattern}, {case.label}"
-            bench.compare(
-                job, seconds(partial(count, dataset), repeat=5), "pyfim", theirs, speedup=1
-            )
-            first = seconds(count, before=partial(case.store, bench))
-            bench.compare(
-                "The same, quantizing and storing the bitmaps too", first, "pyfim", theirs
-            )
+            run = partial(count, case.call("count_biclusters", pattern))
+            job = f"Count {run(case.store(bench)):,} {pattern}, {case.label}"
+            ours = seconds(run, before=partial(case.store, bench), repeat=5)
+            bench.compare(job, ours, "pyfim", case.pyfim_seconds(pattern, "#"), speedup=1)
 
 
 def million(bench):

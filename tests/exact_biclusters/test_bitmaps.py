@@ -6,7 +6,7 @@ from pgomics.errors import InvalidData, NotFound
 from tests.exact_biclusters.oracle import random_matrix
 
 VALUES = [[0, 1, 4], [np.nan, 1.5, 3], [0.5, 4, 3.5]]
-COUNT = "SELECT omics.count_biclusters(%s, 'constant', 1, 1, %s, engine => %s)"
+COUNT = "SELECT count(*) FROM omics.all_biclusters(%s, 'constant', 1, 1, %s, engine => %s)"
 
 
 def stored(sql, dataset):
@@ -120,7 +120,9 @@ def test_bitmaps_that_outlive_their_version_are_swept(store, sql):
     assert not sql.execute("SELECT FROM omics_store.quantization WHERE id = %s", [orphan]).rowcount
 
 
-@pytest.mark.parametrize("change", ["genes[1] = 99", "genes = '{}'", "gene_bitmaps[1] = NULL"])
+@pytest.mark.parametrize(
+    "change", ["samples[1] = 99", "samples = '{}'", "sample_bitmaps[1] = NULL"]
+)
 def test_altered_bitmaps_give_an_error(store, sql, change):
     dataset = store(VALUES)
     number = dataset.quantize(2)["quantization"][0]

@@ -214,7 +214,8 @@ def _less_gene(search: Search, gene: int, first_partner: int) -> dict[str, str]:
 SELECT bit_or(n.samples & g.samples) AS samples
 FROM gene_bitmap AS n, (SELECT * FROM gene_bitmap WHERE gene = {gene} OFFSET 0) AS g
 WHERE n.gene >= {first_partner} AND bit_count(n.samples & g.samples) > 0
-GROUP BY n.gene, {search.offset.format("n.code", "g.code")}""",
+GROUP BY n.gene, {search.offset.format("n.code", "g.code")}
+HAVING {search.enough_samples("bit_or(n.samples & g.samples)")}""",
         "z_column": f"""\
 SELECT {search.offset.format("c.code", "g.code")} AS level, sample, c.genes
 FROM sample_bitmap AS c JOIN sample_bitmap AS g USING (sample)

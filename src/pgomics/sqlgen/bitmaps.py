@@ -1,5 +1,7 @@
 """Stores and reads the elementary matrices, or passes them in a statement's parameters."""
 
+from typing import Literal
+
 COLUMNS = "level, code, genes, gene_bitmaps, samples, sample_bitmaps"
 
 # Adds nothing if the version has gone meanwhile. Two serializable transactions that both fill the
@@ -64,10 +66,10 @@ SELECT $11, nullif(($12)[i], 'NaN'), nullif(($13)[i], 'NaN'), nullif(($14)[i], '
 FROM ({given_matrices()}) AS given"""
 
 
-def read_matrices(quantization: int) -> str:
-    """The bitmaps by gene are as `array_send` gives them, less its header."""
+def read_matrices(quantization: int, line: Literal["gene", "sample"]) -> str:
+    """The bitmaps of genes or of samples, as `array_send` gives them, less its header."""
     return f"""\
 SELECT level, code, coalesce(lower, 'NaN') AS lower, coalesce(upper, 'NaN') AS upper,
-       cardinality(genes) AS n_bitmaps, omics_internal.pack(genes) AS genes,
-       substring(array_send(gene_bitmaps) FROM 21) AS bitmaps
+       cardinality({line}s) AS n_bitmaps, omics_internal.pack({line}s) AS lines,
+       substring(array_send({line}_bitmaps) FROM 21) AS bitmaps
 FROM omics_store.elementary_matrix WHERE quantization = {quantization:d} ORDER BY level"""

@@ -134,6 +134,7 @@ class Decomposition:
 
     def source(self) -> Source:
         db = self._db
+        self.store()
         if self.id is not None:
             # Others may remove old bitmaps, but not from our snapshot; ours they cannot see yet.
             run = db.query if self._in_snapshot else db.execute
@@ -176,12 +177,15 @@ class Decomposition:
         described: list[tuple[object, ...]] = []
         pending: list[Row] = []
         n_bytes = 0
-        for row in self._db.stream(sqlgen.read_matrices(stored["id"])):
+        # Either side says it all, and a few long bitmaps are read faster than many short ones.
+        by_sample = self.matrix.n_genes >= self.matrix.n_samples
+        query = sqlgen.read_matrices(stored["id"], "sample" if by_sample else "gene")
+        for row in self._db.stream(query):
             described.append((row["level"], row["code"], row["lower"], row["upper"]))
             pending.append(row)
             n_bytes += len(row["bitmaps"])
             if n_bytes > _BYTES_PER_STATEMENT or len(described) == stored["n_levels"]:
-                self._compose(pending, len(described), cells.T)
+                self._compose(pending, len(described), cells if by_sample else cells.T)
                 pending, n_bytes = [], 0
         if len(described) != stored["n_levels"]:
             raise self._damaged()
@@ -193,16 +197,16 @@ class Decomposition:
         )
 
     def _compose(self, rows: list[Row], end: int, cells: Integers32) -> None:
-        """Write the levels up to `end` into genes × samples."""
+        """Write the levels up to `end` into `cells`, whose rows the bitmaps are of."""
         counts = [row["n_bitmaps"] for row in rows]
-        genes = self._db.unpack(b"".join(row["genes"] for row in rows), np.int32) - 1
+        lines = self._db.unpack(b"".join(row["lines"] for row in rows), np.int32) - 1
         sent = np.frombuffer(b"".join(row["bitmaps"] for row in rows), np.uint8)
         stride = 8 + (cells.shape[1] + 7) // 8  # Each comes after its size in bytes and in bits.
-        fits = len(genes) == sum(counts) and len(sent) == len(genes) * stride
-        if not fits or np.any((genes < 0) | (genes >= len(cells))):
+        fits = len(lines) == sum(counts) and len(sent) == len(lines) * stride
+        if not fits or np.any((lines < 0) | (lines >= len(cells))):
             raise self._damaged()
         levels = np.repeat(np.arange(end - len(rows), end), counts)
-        compose(levels, genes, sent.reshape(-1, stride)[:, 8:], cells)
+        compose(levels, lines, sent.reshape(-1, stride)[:, 8:], cells)
 
     def _report_choice(self) -> None:
         rule, n_levels = self.quantized.rule, len(self.quantized.levels)

@@ -65,11 +65,6 @@ class _Request:
         default = "coarse" if self.pattern == "coherent_evolution" else self._default_method
         return choose_rule(self.levels, self.width, quantiles, discrete, self.scope, scale, default)
 
-    def decompose(self, rule: Rule) -> Decomposition:
-        decomposition = Decomposition(self.matrix, rule, self.missing)
-        decomposition.store()
-        return decomposition
-
     def rows(self, found: Biclusters, **columns: Floats | Integers) -> Batches:
         order, start = found.largest_first(), 0
         for chosen in found.in_steps(order, _POSITIONS_PER_BATCH):
@@ -107,7 +102,9 @@ class _Search(_Request):
         references = self._positions(self.reference_genes, self.reference_samples)
         plan = Plan(self.search, self.engine, self.approach, *references)
         plan.check(goal)
-        decomposition = self.decompose(rule)
+        decomposition = Decomposition(self.matrix, rule, self.missing)
+        if keep:  # Storing can take longer than counting.
+            decomposition.store()
         collector = Collector(decomposition, self.max_results, self.max_residue, keep=keep)
         run_search(decomposition, goal, plan, collector)
         return collector
@@ -143,7 +140,7 @@ class BiclusterSql(_Request):
     def __iter__(self) -> Batches:
         plan = Plan(self.search, "sql", self.approach)
         plan.check(self.goal)
-        decomposition = self.decompose(self.rule())
+        decomposition = Decomposition(self.matrix, self.rule(), self.missing)
         writers = statements(decomposition, decomposition.source().query, self.goal, plan)
         yield one_row(statement=writers[0]())
 
@@ -166,7 +163,8 @@ class StableBiclusters(_Request):
             raise InvalidArgument(
                 'with scope "gene", only a width can be varied', hint="Pass width, not levels."
             )
-        decomposition = self.decompose(self.rule())
+        decomposition = Decomposition(self.matrix, self.rule(), self.missing)
+        decomposition.store()
         n_bytes = (12 + 8 * self.steps) * decomposition.n_cells
         self.db.require_memory(n_bytes, "quantizing at each width", "Or take fewer steps.")
         others = [decomposition.quantize(rule) for rule in self._other_rules(decomposition)]
