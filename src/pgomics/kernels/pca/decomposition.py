@@ -10,12 +10,12 @@ from pgomics.kernels.pca.standardization import EPSILON, Standardization
 
 # An eigenvalue of XᵀX is off by about ε times the largest, so one at this share of it still
 # gives its singular value to ten digits.
-RESOLVED = 1e-6
+_RESOLVED = 1e-6
 # Only eigenvectors above this share are exact enough to be subtracted without leaving a trace
 # that would pass for a component.
 _DEFLATABLE = 1e-4
 _SMALLEST_COMPONENT = 1e-12
-_TIE = 1e-10
+_TIE = 1e-11
 
 
 class Decomposition(NamedTuple):
@@ -31,6 +31,9 @@ class Decomposition(NamedTuple):
 
 class Engine(Protocol):
     """Solves the eigenproblem of one matrix X, which has had the accepted components taken out."""
+
+    #: The diagonal of XᵀX, once that has been formed.
+    column_squares: Floats | None
 
     def solve(self, count: int) -> Floats:
         """At most `count` of the largest eigenvalues of XᵀX, in descending order."""
@@ -77,7 +80,7 @@ def decompose(engine: Engine, request: Request) -> Decomposition:
         wanted = eigenvalues[: np.searchsorted(np.cumsum(eigenvalues), squares) + 1]
         if wanted[0] <= floor:
             break
-        resolved = max(wanted[-1], floor) >= RESOLVED * wanted[0]
+        resolved = max(wanted[-1], floor) >= _RESOLVED * wanted[0]
         last = resolved and (len(wanted) == count or wanted[-1] <= floor or wanted.sum() >= squares)
         accepted = wanted[wanted > (floor if last else max(floor, _DEFLATABLE * wanted[0]))]
         engine.accept(len(accepted))
@@ -90,7 +93,8 @@ def decompose(engine: Engine, request: Request) -> Decomposition:
 def orient(decomposition: Decomposition) -> None:
     """The sign rule: the entry of largest magnitude in each left vector is positive.
 
-    Among entries that tie to rounding the first decides, so that all engines agree.
+    Among entries that tie to rounding the first decides, so that all engines agree. It is raised
+    to the largest, so that the rule holds to the last bit.
     """
     for left, right in zip(decomposition.left, decomposition.right, strict=True):
         highest, lowest = left.max(), left.min()

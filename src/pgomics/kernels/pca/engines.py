@@ -1,4 +1,4 @@
-"""The engines that form XᵀX with BLAS."""
+"""The engines that read X as blocks of an array."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -15,29 +15,59 @@ from pgomics.kernels.pca.lanczos import (
     lanczos_eigenpairs,
     lapack_eigenpairs,
 )
-from pgomics.kernels.pca.rows import Rows, deflated, gram, gram_product, product
+from pgomics.kernels.pca.rows import Rows, deflated, gram, gram_product
+from pgomics.kernels.workers import Workers
 
-Solver = Callable[[Rows, int], Eigenpairs]
+Solver = Callable[[Floats, int, Workers], Eigenpairs]
 
-# Components that one round of the streaming solver finds; more take further rounds.
+# Components that one round of passes finds; more take further rounds.
 STREAMED_COMPONENTS = 50
-_MAX_PASSES = 1000
+MOST_PASSES = 1000
+# Even well separated components take about this many.
+_FEWEST_PASSES = 12
 
 
 class ArrayEngine:
-    """`solver` finds the eigenpairs of XᵀX, and `multiply` computes Xv if U is wanted."""
+    """Iterates on X for up to `passes` passes, and failing that forms XᵀX for `solver`.
+
+    `multiply` computes Xv for rows v; without it, U is left empty.
+    """
 
     def __init__(
-        self, rows: Rows, solver: Solver, multiply: Callable[[Floats], Floats] | None
+        self,
+        rows: Rows,
+        solver: Solver | None,
+        multiply: Callable[[Floats], Floats] | None,
+        passes: int = 0,
     ) -> None:
+        self.column_squares: Floats | None = None
         self._rows = rows
         self._solver = solver
         self._multiply = multiply
+        self._passes = passes
         self._accepted = self._found = Eigenpairs(np.empty(0), np.empty((0, rows.shape[1])))
 
     def solve(self, count: int) -> Floats:
-        self._found = self._solver(deflated(self._rows, self._accepted.vectors), count)
+        rows = deflated(self._rows, self._accepted.vectors)
+        self._found = self._by_passes(rows, count) or self._by_gram(rows, count)
         return self._found.values
+
+    def _by_passes(self, rows: Rows, count: int) -> Eigenpairs | None:
+        if not self._passes:
+            return None
+        apply, count = partial(gram_product, rows), min(count, STREAMED_COMPONENTS)
+        return lanczos_eigenpairs(apply, rows.shape[1], count, self._passes, rows.workers)
+
+    def _by_gram(self, rows: Rows, count: int) -> Eigenpairs:
+        if self._solver is None:
+            raise LimitExceeded(
+                f"the components did not converge in {self._passes:,} passes over the data",
+                hint="Raise omics.memory_limit, so that the Gram matrix fits.",
+            )
+        matrix = gram(rows)
+        if not len(self._accepted.values):
+            self.column_squares = matrix.diagonal().copy()
+        return self._solver(matrix, count, rows.workers)
 
     def accept(self, count: int) -> None:
         values, earlier = self._accepted
@@ -60,26 +90,23 @@ def iterates(order: int, count: int) -> bool:
     return order >= 4 * basis_size(count)
 
 
-def solve_with_blas(rows: Rows, count: int) -> Eigenpairs:
-    matrix, workers = gram(rows), rows.workers
+def passes_worth_trying(order: int, count: int, in_memory: bool) -> int:
+    """As many as cost what forming XᵀX would, so that a miss only doubles the time."""
+    passes = order // (10 * (count + (2 if in_memory else 14)))
+    return passes if passes >= _FEWEST_PASSES and iterates(order, count) else 0
+
+
+def blas_eigenpairs(matrix: Floats, count: int, workers: Workers) -> Eigenpairs:
     order = len(matrix)
     if iterates(order, count):
-        apply = partial(product, Rows.of(matrix, workers))
+
+        def apply(vectors: Floats) -> Floats:
+            with workers.threaded_blas():
+                return vectors @ matrix
+
         # By this many steps, iteration has cost about what LAPACK will.
         found = lanczos_eigenpairs(apply, order, count, 3 * order // (count + 10), workers)
         if found is not None:
             return found
     with workers.threaded_blas() if order > 500 else nullcontext():
         return lapack_eigenpairs(matrix, count)
-
-
-def solve_by_passes(rows: Rows, count: int) -> Eigenpairs:
-    """For a Gram matrix too large to hold: each step of the iteration reads X once."""
-    count, apply = min(count, STREAMED_COMPONENTS), partial(gram_product, rows)
-    found = lanczos_eigenpairs(apply, rows.shape[1], count, _MAX_PASSES, rows.workers)
-    if found is None:
-        raise LimitExceeded(
-            f"{count} components did not converge in {_MAX_PASSES:,} passes over the data",
-            hint="Raise omics.memory_limit, so that the Gram matrix fits.",
-        )
-    return found

@@ -13,11 +13,15 @@ from pgomics.kernels.workers import Workers
 Result = TypeVar("Result")
 Step = Callable[[Block], Floats]
 
-_BLOCK_CELLS = 1 << 17
+_BLOCK_CELLS = 1 << 19
 # Past this order a partial Gram matrix per block costs more to add up than to compute.
 _WIDEST_PARTIAL_GRAM = 640
 _PANEL_CELLS = 1 << 21
 _STRIP = 192
+
+
+def _copy(block: Block, out: Floats) -> None:
+    np.copyto(out, block.values)
 
 
 @dataclass(frozen=True)
@@ -54,11 +58,11 @@ class Rows:
 
     def gathered(self) -> Floats:
         values = np.empty(self.shape)
-        self.each(lambda block: np.copyto(values[block.rows], block.values))
+        self.each(lambda block: _copy(block, values[block.rows]))
         return values
 
-    def held(self) -> "Rows":
-        """The same matrix, which its first pass leaves in memory for the later ones."""
+    def held(self, write: Callable[[Block, Floats], object] = _copy) -> "Rows":
+        """What `write` makes of each block, which the first pass keeps in memory for later ones."""
         values = np.empty(self.shape)
         complete = False
 
@@ -73,14 +77,14 @@ class Rows:
         def keep(block: Block) -> Floats:
             kept = values[block.rows]
             if block.values.base is not values:
-                np.copyto(kept, self.prepared(block).values)
+                write(self.prepared(block), kept)
             return kept
 
         return Rows(self.shape, blocks, self.workers, (keep,))
 
 
 def _slices(values: Floats) -> Iterator[Block]:
-    height = max(32, _BLOCK_CELLS // values.shape[1])
+    height = max(16, _BLOCK_CELLS // values.shape[1])
     for start in range(0, len(values), height):
         yield Block(start, values[start : start + height])
 

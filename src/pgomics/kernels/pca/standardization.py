@@ -28,9 +28,9 @@ class Standardization:
     uncentered_squares: float
     rank: int
 
-    def __call__(self, block: Block) -> Floats:
+    def __call__(self, block: Block, out: Floats | None = None) -> Floats:
         index = (block.rows, None) if self.axis == "genes" else (slice(None),)
-        values = block.values - self.center[index]
+        values: Floats = np.subtract(block.values, self.center[index], out=out)
         if self.weight is not None:
             values *= self.weight[index]
         return values

@@ -1,17 +1,15 @@
 """Uses a stored model: on other samples, and to give its own data back."""
 
-from functools import partial
-
 import numpy as np
 
 from pgomics.errors import InvalidData, NotFound, nearest_hint, quoted_list
 from pgomics.kernels.arrays import Floats, Integers
 from pgomics.kernels.pca.projection import project
-from pgomics.kernels.pca.rows import Rows
 from pgomics.operations.arguments import Count, Fraction, operation
 from pgomics.operations.batches import Batches, Names
 from pgomics.operations.database import Database
 from pgomics.operations.matrix import Matrix, open_matrix
+from pgomics.operations.pca.inputs import rows_of
 from pgomics.operations.pca.models import Model, open_model
 
 _CELLS_PER_BATCH = 2**17
@@ -39,7 +37,7 @@ def pca_project(
     k, center, weight = fitted.n_components, center[there, None], weight[there, None]
     if matrix.n_missing:
         db.require_memory(8 * matrix.n_samples * k * k, "projecting samples with missing cells")
-    rows = Rows((len(here), matrix.n_samples), partial(matrix.blocks, genes=here), db.workers)
+    rows = rows_of(matrix, here)
     scores, n_observed = project(
         rows.then(lambda block: (block.values - center[block.rows]) * weight[block.rows]),
         fitted.loadings().T[there],

@@ -1,13 +1,13 @@
 """The part of a dataset that is decomposed: its genes chosen, its missing cells dealt with."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from pgomics.errors import InvalidData
-from pgomics.kernels.arrays import Floats, Integers
+from pgomics.kernels.arrays import Block, Floats, Integers
 from pgomics.kernels.pca import standardization
 from pgomics.kernels.pca.rows import Moments, Rows, column_moments, row_moments
 from pgomics.kernels.pca.standardization import Standardization
@@ -49,8 +49,23 @@ class Input:
             return self
         return replace(self, rows=self.rows.held(), held_bytes=self.n_bytes)
 
-    def filled(self, rows: Rows) -> "Input":
-        return replace(self, rows=rows, moments=row_moments(rows))
+    def filled(self, rows: Rows, *, estimated: bool = True) -> "Input":
+        """An estimate for a gene with no observed cell is only a stand-in: it keeps no mean."""
+        moments = row_moments(rows)
+        if estimated:
+            moments.mean[np.isnan(self.moments.mean)] = np.nan
+        return replace(self, rows=rows, moments=moments)
+
+
+def rows_of(matrix: Matrix, genes: Integers) -> Rows:
+    """The genes at these ascending positions."""
+
+    def blocks() -> Iterator[Block]:
+        for block in matrix.blocks(genes=None if len(genes) == matrix.n_genes else genes):
+            matrix.db.progress("reading genes", block.rows.stop, len(genes))
+            yield block
+
+    return Rows((len(genes), matrix.n_samples), blocks, matrix.db.workers)
 
 
 def select_input(matrix: Matrix, missing: Missing, top_variable: int | None) -> Input:
@@ -64,9 +79,7 @@ def select_input(matrix: Matrix, missing: Missing, top_variable: int | None) -> 
         genes = np.sort(genes[np.argsort(-statistics.sd[genes], kind="stable")[:top_variable]])
     moments = Moments(statistics.mean[genes], statistics.sd[genes])
     n_missing = int((n_samples - statistics.n[genes]).sum())
-    blocks = partial(matrix.blocks, genes=None if len(genes) == matrix.n_genes else genes)
-    rows = Rows((len(genes), n_samples), blocks, matrix.db.workers)
-    chosen = Input(matrix, genes, np.arange(n_samples), rows, moments, n_missing)
+    chosen = Input(matrix, genes, np.arange(n_samples), rows_of(matrix, genes), moments, n_missing)
     if not n_missing:
         return chosen
     if missing == "error":
@@ -78,7 +91,7 @@ def select_input(matrix: Matrix, missing: Missing, top_variable: int | None) -> 
     if missing == "fit":
         return chosen
     fillers = np.nan_to_num(moments.mean) if missing == "mean" else np.zeros(len(genes))
-    return chosen.filled(fill_with(chosen.rows, fillers))
+    return chosen.filled(fill_with(chosen.rows, fillers), estimated=missing == "mean")
 
 
 def standardize(chosen: Input, center: Center, scale: bool = False) -> Standardization:
@@ -91,8 +104,9 @@ def standardize(chosen: Input, center: Center, scale: bool = False) -> Standardi
     elif center == "sample_correlation":
         z = standardization.to_sample_correlation(_sample_moments(chosen), n_genes)
     else:
-        constant = float(chosen.moments.mean.mean()) if center == "global" else 0.0
-        z = standardization.by_constant(chosen.moments, n_samples, constant)
+        genes = Moments(np.nan_to_num(chosen.moments.mean), chosen.moments.sd)
+        constant = float(genes.mean.mean()) if center == "global" else 0.0
+        z = standardization.by_constant(genes, n_samples, constant)
     if z.rank == 0 or z.squares <= standardization.LEAST_CV**2 * z.uncentered_squares:
         raise no_variance(chosen)
     if z.squares < _SMALLEST_SPREAD**2:

@@ -172,14 +172,15 @@ def store_model(
         "sample_squares": by_sample(sample_squares),
         "genes": genes,
         "samples": matrix.samples,
-        "center": z.center,
+        "center": chosen.moments.mean,
         "weight": z.weight,
     }
     given = {column: value for column, value in columns.items() if value is not None}
+    # Under REPEATABLE READ, ON CONFLICT makes a clash with another fit a Conflict to retry.
     (model,) = db.execute(
         f"""INSERT INTO omics_store.model ({", ".join(given)})
             VALUES ({", ".join(f"${number}" for number in range(1, len(given) + 1))})
-            RETURNING id""",
+            ON CONFLICT DO NOTHING RETURNING id""",
         *given.values(),
     )
     for number, (value, left, right) in enumerate(zip(*found, strict=True), 1):

@@ -9,8 +9,9 @@ from pgomics.kernels.arrays import Floats
 from pgomics.kernels.pca import engines
 from pgomics.kernels.pca.decomposition import Decomposition, Engine, Request, decompose, orient
 from pgomics.kernels.pca.lanczos import Eigenpairs, basis_size
-from pgomics.kernels.pca.rows import Rows, column_squares, gram, product
+from pgomics.kernels.pca.rows import Rows, column_squares, product
 from pgomics.kernels.pca.standardization import Standardization
+from pgomics.kernels.workers import Workers
 from pgomics.operations.database import Database
 from pgomics.operations.pca.inputs import Input, no_variance
 from pgomics.operations.pca.sql_engine import SqlEngine, SqlRows
@@ -19,12 +20,24 @@ EngineName = Literal["auto", "blas", "tvf", "sql"]
 Side = Literal["auto", "samples", "genes"]
 
 _SMALLER_HINT = "Or lower k or top_variable."
+# Rows are held in memory only if this leaves room for the blocks on their way.
+_USABLE_SHARE = 3 / 4
 
 
 class Solution(NamedTuple):
+    """`left` is by gene and `right` by sample. The samples' sums of squares may take a pass."""
+
     decomposition: Decomposition
-    #: Each sample's sum of squares, which may take another pass.
     sample_squares: Callable[[], Floats]
+
+
+class _Plan(NamedTuple):
+    #: Solve XXᵀ, which is XᵀX of the transposed matrix.
+    by_genes: bool
+    #: The most passes of an iteration on X, which comes before the Gram matrix is formed.
+    passes: int
+    gram_fits: bool
+    hold_rows: bool
 
 
 def solve(
@@ -37,60 +50,45 @@ def solve(
     *,
     loadings: bool = True,
 ) -> Solution:
-    """The oriented decomposition of the standardized matrix: `left` is by gene, `right` by sample.
-
-    `side` names the Gram matrix that is solved. On the genes' side, X is transposed first.
-    Without `loadings`, `left` may be empty and the signs are arbitrary.
-    """
-    db, (n_genes, n_samples) = chosen.matrix.db, chosen.rows.shape
-    request = Request.of(z, chosen.rows.shape, k, variance)
+    """Without `loadings`, `left` may be empty and the signs are arbitrary."""
+    db, request = chosen.matrix.db, Request.of(z, chosen.rows.shape, k, variance)
     # With `variance`, the number of components is not known until they are found.
-    taken = chosen.held_bytes + (0 if variance else _result_bytes(chosen, request.count))
-    db.require_memory(taken, f"keeping {request.count:,} components", _SMALLER_HINT)
-    fits = taken + chosen.n_bytes <= db.memory_limit * 3 / 4
-    by_genes = side == "genes" or (
-        side == "auto" and n_genes < n_samples and (fits or engine in ("tvf", "sql"))
-    )
-    order = n_genes if by_genes else n_samples
+    kept = request.count if loadings and variance is None else 0
+    plan = _plan(chosen, request.count, kept, engine, side)
+    rows = standardized = chosen.rows.then(z)
+    if plan.by_genes and engine != "sql":
+        values = rows.gathered()
+        rows, standardized = Rows.of(values.T, db.workers), Rows.of(values, db.workers)
+    elif plan.hold_rows and (plan.passes or (loadings and engine in ("auto", "blas"))):
+        rows = standardized = chosen.rows.held(z)
 
-    standardized = chosen.rows.then(z)
+    def with_memory(multiply: Callable[[Floats], Floats], vectors: Floats) -> Floats:
+        _require_components(chosen, len(vectors))
+        return multiply(vectors)
+
     with ExitStack() as work_tables:
+        in_sql = partial(SqlRows.of, chosen, z, plan.by_genes, engine, work_tables)
         solver: Engine
         if engine == "sql":
-            solver = SqlEngine(SqlRows.of(chosen, z, by_genes, engine, work_tables), by_genes)
+            solver = SqlEngine(in_sql(), plan.by_genes)
+        elif engine == "tvf":
+            multiply = partial(with_memory, in_sql().products)
+            solver = engines.ArrayEngine(rows, partial(_own_eigenpairs, db), multiply)
         else:
-            taken += chosen.n_bytes if by_genes else 0
-            needed = taken + gram_bytes(order, request.count, engine)
-            method: engines.Solver = engines.solve_with_blas
-            streaming = taken + _streaming_bytes(order, request.count)
-            if (
-                needed > db.memory_limit
-                and engine != "tvf"
-                and side == "auto"
-                and streaming < needed
-            ):
-                needed, method = streaming, engines.solve_by_passes
-            db.require_memory(needed, f"decomposing a {order:,} × {order:,} matrix", _SMALLER_HINT)
-            rows = standardized
-            if by_genes:
-                values = rows.gathered()
-                rows, standardized = Rows.of(values.T, db.workers), Rows.of(values, db.workers)
-            elif (
-                loadings and engine != "tvf" and needed + chosen.n_bytes <= db.memory_limit * 3 / 4
-            ):
-                rows = standardized = rows.held()
-            multiply: Callable[[Floats], Floats] = partial(product, rows)
-            if engine == "tvf":
-                method = partial(_solve_with_householder, db)
-                multiply = SqlRows.of(chosen, z, by_genes, engine, work_tables).products
-            solver = engines.ArrayEngine(rows, method, multiply if loadings or by_genes else None)
+            solver = engines.ArrayEngine(
+                rows,
+                engines.blas_eigenpairs if plan.gram_fits else None,
+                partial(with_memory, partial(product, rows)) if loadings or plan.by_genes else None,
+                plan.passes,
+            )
         found = decompose(solver, request)
     if not len(found.values):
         raise no_variance(chosen)
-    found = found.transposed() if by_genes else found
+    found = found.transposed() if plan.by_genes else found
     if loadings:
         orient(found)
-    return Solution(found, partial(column_squares, standardized))
+    known = None if plan.by_genes else solver.column_squares
+    return Solution(found, lambda: column_squares(standardized) if known is None else known)
 
 
 def gram_bytes(order: int, count: int, engine: EngineName) -> int:
@@ -99,19 +97,38 @@ def gram_bytes(order: int, count: int, engine: EngineName) -> int:
     return 8 * copies * order**2
 
 
-def _solve_with_householder(db: Database, rows: Rows, count: int) -> Eigenpairs:
+def _plan(chosen: Input, count: int, kept: int, engine: EngineName, side: Side) -> _Plan:
+    db, (n_genes, n_samples) = chosen.matrix.db, chosen.rows.shape
+    taken, usable = _require_components(chosen, kept), db.memory_limit * _USABLE_SHARE
+    blas = engine in ("auto", "blas")
+    by_genes = side == "genes" or (
+        side == "auto" and n_genes < n_samples and (not blas or taken + chosen.n_bytes <= usable)
+    )
+    if engine == "sql":
+        return _Plan(by_genes, passes=0, gram_fits=True, hold_rows=False)
+    order = n_genes if by_genes else n_samples
+    taken += chosen.n_bytes if by_genes else 0
+    formed = taken + gram_bytes(order, count, engine)
+    basis = basis_size(min(count, engines.STREAMED_COMPONENTS))
+    may_iterate = blas and side == "auto" and order > 2 * basis
+    gram_fits = not may_iterate or formed <= db.memory_limit
+    needed = formed if gram_fits else taken + 8 * 4 * order * basis
+    db.require_memory(needed, f"decomposing a {order:,} × {order:,} matrix", _SMALLER_HINT)
+    hold_rows = by_genes or needed + chosen.n_bytes <= usable
+    passes = engines.passes_worth_trying(order, count, hold_rows) if may_iterate else 0
+    return _Plan(by_genes, passes if gram_fits else engines.MOST_PASSES, gram_fits, hold_rows)
+
+
+def _require_components(chosen: Input, count: int) -> int:
+    n_bytes = chosen.held_bytes + 8 * count * sum(chosen.rows.shape)
+    chosen.matrix.db.require_memory(n_bytes, f"keeping {count:,} components", _SMALLER_HINT)
+    return n_bytes
+
+
+def _own_eigenpairs(db: Database, matrix: Floats, count: int, workers: Workers) -> Eigenpairs:
     from pgomics.kernels.pca.householder import householder_eigenpairs
 
-    matrix = gram(rows)
     db.progress("Gram matrix", 1, 1)
-    found = householder_eigenpairs(matrix, count, db.workers)
+    found = householder_eigenpairs(matrix, count, workers)
     db.progress("eigenvectors", count, count)
     return found
-
-
-def _streaming_bytes(order: int, count: int) -> int:
-    return 8 * 4 * order * basis_size(min(count, engines.STREAMED_COMPONENTS))
-
-
-def _result_bytes(chosen: Input, count: int) -> int:
-    return 8 * count * sum(chosen.rows.shape)

@@ -121,6 +121,7 @@ def _stored(chosen: Input, z: Standardization) -> RowSource:
 class SqlEngine:
     def __init__(self, rows: SqlRows, transposed: bool) -> None:
         check_order(rows.source.width, "Pass engine => 'tvf' or 'blas'.")
+        self.column_squares: Floats | None = None
         self._eigenproblem = SqlEigenproblem(rows.db, rows.work_tables)
         self._rows = rows.materialized() if transposed else rows
         nothing = np.empty(0), np.empty((0, rows.height)), np.empty((0, rows.source.width))
@@ -128,7 +129,10 @@ class SqlEngine:
 
     def solve(self, count: int) -> Floats:
         self._rows = self._rows.deflated(self._accepted[-1].right)
-        self._eigenproblem.tridiagonalize(self._rows.gram())
+        gram = self._rows.gram()
+        if self.column_squares is None:
+            self.column_squares = gram.diagonal()
+        self._eigenproblem.tridiagonalize(gram)
         return self._eigenproblem.diagonalize()[:count]
 
     def accept(self, count: int) -> None:
