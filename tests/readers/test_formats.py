@@ -36,6 +36,11 @@ def test_series_matrix_without_values_points_to_its_counts(write):
     assert read(counts, sample_sheet=path).sample_annotations["sex"] == ["M", "F"]
 
 
+def test_series_of_very_many_samples(write):
+    listed = '!Series_sample_id\t"' + "GSM1000000 " * 20_000 + '"\n'
+    assert read(write(listed + examples.SERIES_MATRIX)).samples == ["GSM1", "GSM2"]
+
+
 def test_gds_with_the_annotations_of_its_full_form(write):
     loaded = read(write(examples.GDS))
     loaded.assert_equals(["p1", "p2"], ["GSM1", "GSM2"], [[1, NAN], [3, 4]])

@@ -149,7 +149,7 @@ def test_numeric_properties_are_not_samples(write):
     loaded.assert_equals(["11", "12"], "ab", [[1, 2], [3, 4]])
     assert loaded.gene_annotations["Chr"] == ["1", "X"]
     assert loaded.gene_annotations["symbol"] == ["A", "B"]
-    assert read(write("gene,Start,End\nx,0.5,1.5\n")).samples == ["Start", "End"]
+    assert read(write("gene,Start,GC,Pos\nx,0.5,1,2\n")).samples == ["Start", "GC", "Pos"]
 
 
 def test_options_choose_columns(write):

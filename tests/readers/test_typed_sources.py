@@ -135,6 +135,14 @@ def test_anndata_and_its_files(tmp_path, write, small_blocks, kind):
         read(source, layer="raw").assert_equals(var.index, obs.index, counts.T)
 
 
+def test_h5ad_in_its_first_layout(tmp_path):
+    with h5py.File(tmp_path / "a.h5ad", "w") as file:
+        file["X"] = VALUES.T
+        file["obs"] = np.array([(b"a", 1), (b"b", 2), (b"c", 3)], [("index", "S1"), ("n", "i4")])
+        file["var"] = np.array([(b"x",), (b"y",)], [("index", "S1")])
+    read(tmp_path / "a.h5ad").assert_equals("xy", "abc", VALUES)
+
+
 @pytest.fixture
 def sparse_h5ad(tmp_path):
     anndata.AnnData(scipy.sparse.csr_matrix(np.eye(3))).write_h5ad(tmp_path / "a.h5ad")

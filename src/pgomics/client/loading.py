@@ -100,7 +100,8 @@ class LoadingMethods(Handle):
             store_dataset(db, name, read.samples, read.blocks(), replace=replace, label=label)
             matrix = open_matrix(db, name, db.user)
             store_annotations(matrix, "samples", read.samples, read.sample_annotations)
-            store_annotations(matrix, "genes", read.genes, read.gene_annotations)
+            if read.gene_annotations:  # spares fetching the names
+                store_annotations(matrix, "genes", read.genes, read.gene_annotations)
             for note in read.notes:
                 db.notice(note)
             return Dataset(self._session, name, db.user)

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -83,12 +84,13 @@ def read_h5ad(path: Path, reading: Reading) -> RawMatrix:
     label = label_of(path)
     try:
         import h5py
+        from anndata import read_h5ad as read_whole
         from anndata.io import read_elem
     except ImportError:
         raise NotSupported(
             f"reading {label} needs the anndata package", hint="Run: pip install 'pgomics[h5ad]'"
         ) from None
-    with library_errors(label):
+    with library_errors(label), warnings.catch_warnings(action="ignore"):
         _probe(path)
         file = reading.resources.enter_context(h5py.File(path, "r"))
         if "obs" not in file or "var" not in file:
@@ -96,6 +98,8 @@ def read_h5ad(path: Path, reading: Reading) -> RawMatrix:
                 f"{label} is an HDF5 file, but not an h5ad file",
                 hint="Read it with scanpy, and load the AnnData object.",
             )
+        if isinstance(file["obs"], h5py.Dataset):  # the layout before anndata 0.7
+            return read_anndata(read_whole(path), reading)
         places: dict[str | None, str] = {None: "X", RAW_LAYER: "raw/X"}
         places |= {layer: f"layers/{layer}" for layer in file.get("layers", ())}
         present = [layer for layer, place in places.items() if _holds_matrix(file.get(place))]

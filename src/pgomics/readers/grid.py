@@ -89,7 +89,8 @@ class Grid:
         yield from iter(self._next_row, None)
 
     def batches(self, columns: Columns) -> Iterator[Batch]:
-        self.numbers.settle([row.cell(column) for row in self.head for column in columns.values])
+        some = columns.values[:: max(1, len(columns.values) * len(self.head) // HEAD_CELLS)]
+        self.numbers.settle([row.cell(column) for row in self.head for column in some])
         yield from self._batches(columns)
         if self._n_errors:
             self.reading.note(
@@ -129,9 +130,9 @@ class Grid:
         values = np.empty((len(rows), len(columns.values)))
         for row, numbers in zip(rows, values, strict=True):
             self.check_width(row, len(columns.names))
-            numbers[:] = [
-                self._parse_cell(row.cell(column), row.line, column, columns)
-                for column in columns.values
+            cells = row.cells + [""] * (len(columns.names) - len(row.cells))
+            numbers[:] = self.numbers.parse_plain([cells[c] for c in columns.values]) or [
+                self._parse_cell(cells[c], row.line, c, columns) for c in columns.values
             ]
         texts = [[row.cell(column) for row in rows] for column in columns.texts]
         return Batch([pa.array(cells, pa.string()) for cells in texts], values)

@@ -60,6 +60,8 @@ class Table:
     def _holds_text(self, column: int) -> bool:
         """A word or two among numbers are faults to report, so do not make a column text."""
         cells = self.cells(column)
+        if self.grid.numbers.parse_plain(cells):
+            return False
         words = list(filter(self.grid.numbers.is_text, cells))
         if not words:
             return False
@@ -103,7 +105,9 @@ def column_names(grid: Grid, header: Row) -> list[str]:
     """A name for each column of the rows that follow."""
     names = header.cells[: header.width]
     if _is_short(header, grid.head):
-        if names[0] in GENE_WORDS and looks_numeric(grid.head[0].cell(1)):
+        first = grid.head[0]
+        has_corner = names[0] in GENE_WORDS or names[0].lower() in ("id", "name")
+        if has_corner and looks_numeric(first.cell(1)) and first.cells[0] != "1":  # lost a name
             grid.check_width(max(grid.head, key=lambda row: row.width), len(names))
         return ["", *names]
     has_names_last = grid.head and all(grid.numbers.is_text(r.cell(len(names))) for r in grid.head)

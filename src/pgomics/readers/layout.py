@@ -206,6 +206,7 @@ def _gene_properties(table: Table, columns: list[int]) -> list[int]:
         column
         for column in columns
         if _is_property(name := table.names[column])
+        or (has_loci and name in words.LOCUS_DETAILS)
         or (name in words.COORDINATE_WORDS and (has_loci or not _has_fractions(table, column)))
     ]
 

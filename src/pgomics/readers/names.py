@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from pgomics.errors import InvalidData, quoted_list
 from pgomics.readers.matrix import Reading, counted, excerpt
 
@@ -11,8 +14,8 @@ UNNAMED = "unnamed"
 _MONTH = r"(jan|feb|mar|mär|mrz|apr|may|mai|jun|jul|aug|sept?|oct|okt|nov|dec|dez)\.?"
 _DAY_AND_MONTH = rf"\d\d?[-./ ] ?{_MONTH}([-./ ]\d{{2,4}})?|{_MONTH}[- ]\d\d"
 _FULL_DATE = r"\d{4}([-/])\d\d?[-/]\d\d?([ T]00:00:00)?|\d\d?/\d\d?/\d{2,4}|\d\d\.\d\d\.\d{4}"
-_DATE = re.compile(rf"^({_DAY_AND_MONTH}|{_FULL_DATE}|\d\.\d\dE\+\d\d)$", re.I | re.M)
-_DAY_NUMBER = re.compile(r"^(3[6-9]|4[0-9])\d{3}$", re.M)  # a date of 1998 to 2036, unformatted
+_DATE = rf"(?i)^({_DAY_AND_MONTH}|{_FULL_DATE}|\d\.\d\dE\+\d\d)$"
+_DAY_NUMBER = r"^(3[6-9]|4[0-9])\d{3}$"  # a date of 1998 to 2036, unformatted
 
 
 class UniqueNames:
@@ -26,6 +29,11 @@ class UniqueNames:
 
     def add(self, names: list[str]) -> list[str]:
         uses = self._uses
+        fresh = dict.fromkeys(names, 1)
+        if len(fresh) == len(names) and "" not in fresh and uses.keys().isdisjoint(fresh):
+            uses |= fresh
+            self.names += names
+            return names
         unique: list[str] = []
         for original in names:
             name = stem = original or UNNAMED
@@ -40,7 +48,10 @@ class UniqueNames:
         return unique
 
     def as_given(self) -> list[str]:
-        return [self.originals.get(place, name) for place, name in enumerate(self.names)]
+        given = self.names.copy()
+        for place, original in self.originals.items():
+            given[place] = original
+        return given
 
     def report(self, noun: str, reading: Reading) -> None:
         repeated = [place for place, name in self.originals.items() if name]
@@ -71,9 +82,11 @@ def check_storable(texts: Iterable[str | None], label: str) -> None:
 
 def report_dates(names: list[str], noun: str, reading: Reading) -> None:
     """Spreadsheets turn SEPT2 into 2-Sep, and 2310009E13 into 2.31E+19."""
-    text = "\n".join(names)
-    changed = [match[0] for match in _DATE.finditer(text)]
-    day_numbers = [match[0] for match in _DAY_NUMBER.finditer(text)]
+    texts = pa.array(names, pa.large_string())
+    changed, day_numbers = (
+        texts.filter(pc.match_substring_regex(texts, pattern)).to_pylist()
+        for pattern in (_DATE, _DAY_NUMBER)
+    )
     if day_numbers and len(day_numbers) == sum(map(str.isdigit, names)) < len(names) / 2:
         changed += day_numbers
     if changed:

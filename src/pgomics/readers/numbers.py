@@ -61,7 +61,8 @@ class Numbers:
         self._is_settled = self._is_stated
         tokens = (*_MISSING, *(token.strip() for token in options.missing))
         self._missing = {token.casefold() for token in tokens}
-        self.missing_spellings = {s for t in tokens for s in (t, t.lower(), t.upper())}
+        cased = {s for token in tokens for s in (token, token.lower(), token.upper())}
+        self.missing_spellings = cased | {f" {spelling}" for spelling in cased}
         """Those that are usual, and those met so far."""
 
     def is_missing(self, cell: str) -> bool:
@@ -81,6 +82,15 @@ class Numbers:
             self._is_settled = True
         elif {m[1] for m in fractions} == {"."} and not any(map(is_integer, cells)):
             self.mark = "."  # points between thousands would leave the small values without one
+
+    def parse_plain(self, cells: list[str]) -> list[float] | None:
+        """The values of cells that are all finite numbers in the commonest spelling, at once."""
+        try:
+            values = list(map(float, cells))
+        except ValueError:
+            return None
+        is_plain = self.mark == "." and "_" not in "".join(cells)
+        return values if is_plain and math.isfinite(sum(values)) else None
 
     def parse(self, cell: str) -> float | None:
         """A cell's value, NaN if it is missing, or None if it is neither or is ambiguous."""

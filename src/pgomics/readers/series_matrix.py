@@ -1,9 +1,11 @@
 """GEO's series matrix: a line for each attribute of the samples, then their table."""
 
+import re
 from typing import NamedTuple
 
 from pgomics.errors import InvalidData, quoted_list
 from pgomics.readers.delimited import TABS, DelimitedGrid, Dialect
+from pgomics.readers.files import library_errors
 from pgomics.readers.geo_fields import sample_record
 from pgomics.readers.grid import Columns
 from pgomics.readers.header import Table
@@ -13,6 +15,7 @@ from pgomics.readers.matrix import RawMatrix, Reading, as_annotations
 from pgomics.readers.wide import read_genes_in_rows
 
 _BEGIN = "!series_matrix_table_begin"
+_WANTED = re.compile(r'"?!(sample_|series_supplementary_file|series_matrix)', re.IGNORECASE)
 _END = "!series_matrix_table_end"
 
 
@@ -29,7 +32,10 @@ def read_series(lines: Lines) -> Series:
     files = []
     for line in lines:
         check_idle_lines(lines.label, lines.number)
-        name, *values = dialect.split(line) if line.lstrip('"')[:1] == "!" else [""]
+        if not _WANTED.match(line):
+            continue
+        with library_errors(lines.label):
+            name, *values = dialect.split(line)
         if name.lower() == _BEGIN:
             break
         if name.lower().startswith("!sample_"):

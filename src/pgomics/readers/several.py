@@ -1,6 +1,6 @@
 """Several files as one matrix, such as one HTSeq or featureCounts table for each sample."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from pgomics.errors import InvalidData
 from pgomics.readers.files import stem_of
 from pgomics.readers.matrix import (
     Annotations,
+    Floats,
     RawMatrix,
     Reading,
     counted,
@@ -54,20 +55,24 @@ def _distinct_stems(paths: list[Path]) -> list[str]:
 
 
 def _add(stack: Stack, matrix: RawMatrix, properties: Annotations, reading: Reading) -> None:
-    genes: list[str] = []
     annotations: Annotations = {}
-    values = [np.empty((0, len(matrix.samples)))]
-    for block in matrix.blocks:
-        extend_annotations(annotations, len(genes), block.annotations, len(block.genes))
-        genes += block.genes
-        values.append(block.values)
+
+    def blocks() -> Iterator[tuple[list[str], Floats]]:
+        n_read = 0
+        for block in matrix.blocks:
+            extend_annotations(annotations, n_read, block.annotations, len(block.genes))
+            n_read += len(block.genes)
+            yield block.genes, block.values
+
     n_known = stack.n_genes
-    rows = stack.add(genes, np.concatenate(values))
-    if n_known and reading.options.absent == "auto" and not n_known == len(genes) == stack.n_genes:
+    rows = stack.add(len(matrix.samples), blocks())
+    if not len(rows):
+        raise InvalidData(f"{matrix.label} has no genes")
+    if n_known and reading.options.absent == "auto" and not n_known == len(rows) == stack.n_genes:
         odd = min(set(range(n_known)).symmetric_difference(rows.tolist()))
         raise InvalidData(
             f"{matrix.label} {'lacks' if odd < n_known else 'adds'} gene "
-            f"{excerpt(stack.genes[odd])}: it has {len(genes):,}, the files before it {n_known:,}",
+            f"{excerpt(stack.genes[odd])}: it has {len(rows):,}, the files before it {n_known:,}",
             detail="A file is truncated, or was counted against another annotation.",
             hint="Pass absent='missing' or absent='zero' to load the genes of all files.",
         )

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from pgomics.errors import InvalidArgument, InvalidData, nearest_hint, quoted_list
 from pgomics.readers.delimited import BARE_TABS, DelimitedGrid
 from pgomics.readers.geo_fields import sample_record
@@ -154,9 +152,8 @@ class _Family:
         value = table.column(stated or next(iter(usual), "VALUE"))
         if value == 0:
             raise InvalidArgument(f"the first column of {self._label} names genes, not values")
-        batches = list(table.grid.batches(Columns(table.names, [0], [value])))
-        genes = [gene for batch in batches for gene in batch.texts[0].to_pylist()]
-        self._stack.add(genes, np.concatenate([batch.values for batch in batches]))
+        batches = table.grid.batches(Columns(table.names, [0], [value]))
+        self._stack.add(1, ((batch.texts[0].to_pylist(), batch.values) for batch in batches))
         self._samples.append(Entity(sample.kind, sample.name, sample.attributes))
 
     def matrix(self) -> RawMatrix:

@@ -42,6 +42,7 @@ class _Spool:
     def _write(self, array: NDArray[Any]) -> int:
         """Append an array, and give its offset."""
         with library_errors(_LABEL):
+            self._file.seek(self._size)
             self._file.write(array.tobytes())
         self._size += array.nbytes
         return self._size - array.nbytes
@@ -65,6 +66,18 @@ class SampleSpool(_Spool):
         """Append genes × samples. Genes past the last row are absent from these samples."""
         self._parts.append((self._write(values), len(values), values.shape[1]))
         self.n_samples += values.shape[1]
+
+    def extend(self, values: Floats) -> None:
+        """Append more genes to the samples added last."""
+        offset, height, width = self._parts[-1]
+        self._write(values)
+        self._parts[-1] = (offset, height + len(values), width)
+
+    def pop(self) -> Floats:
+        """Take back the samples added last."""
+        offset, height, width = self._parts.pop()
+        self._size, self.n_samples = offset, self.n_samples - width
+        return self._read(offset, np.dtype(np.float64), 0, height * width).reshape(height, width)
 
     def blocks(self, n_genes: int, absent: float = np.nan) -> Iterator[tuple[slice, Floats]]:
         for rows in block_slices(n_genes, self.n_samples):

@@ -1,7 +1,7 @@
 """Samples that each come with their own list of genes, set side by side."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -29,14 +29,21 @@ class Stack:
     def n_genes(self) -> int:
         return len(self._positions)
 
-    def add(self, genes: list[str], values: Floats) -> Integers:
-        """Append genes × samples, and give the row that each gene has in the stack."""
+    def add(self, n_samples: int, blocks: Iterable[tuple[list[str], Floats]]) -> Integers:
+        """Append samples, and give the row that each of their genes has in the stack."""
+        genes: list[str] = []
+        self._spool.add(np.empty((0, n_samples)))
+        for names, values in blocks:
+            genes += names
+            check_shape(self._label, len(genes), self._spool.n_samples)
+            self._spool.extend(values)
         if genes != self._last_genes:
             self._last_genes, self._last_rows = genes, self._positions.of(_occurrences(genes))
-        check_shape(self._label, self.n_genes, self._spool.n_samples + values.shape[1])
-        aligned = np.full((self.n_genes, values.shape[1]), self._absent)
-        aligned[self._last_rows] = values
-        self._spool.add(aligned)
+        check_shape(self._label, self.n_genes, self._spool.n_samples)
+        if not np.array_equal(self._last_rows, np.arange(len(genes))):
+            aligned = np.full((self.n_genes, n_samples), self._absent)
+            aligned[self._last_rows] = self._spool.pop()
+            self._spool.add(aligned)
         return self._last_rows
 
     def blocks(self, annotations: Annotations) -> Iterator[GeneBlock]:

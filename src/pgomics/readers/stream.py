@@ -120,7 +120,7 @@ class MatrixStream:
                 f"{quoted_list(self._counters)}"
             )
         report_dates(given, "gene name", reading)
-        annotations = _filled(annotations)
+        annotations = self._storable(annotations)
         if self._symbols:
             annotations |= mapped_symbols(given, self._symbols, reading)
         else:
@@ -135,13 +135,12 @@ class MatrixStream:
         if noun == "sample":
             check_storable(names.names, self._raw.label)
             report_dates(names.as_given(), "sample name", self._reading)
+        return self._storable(annotations)
+
+    def _storable(self, annotations: Annotations) -> Annotations:
         for title, column in annotations.items():
             check_storable([title, *column], self._raw.label)
-        return _filled(annotations)
-
-
-def _filled(annotations: Annotations) -> Annotations:
-    return {title: column for title, column in annotations.items() if any(column)}
+        return {title: column for title, column in annotations.items() if any(column)}
 
 
 @contextmanager

@@ -45,14 +45,14 @@ MEASURE_WORDS = Words(
 
 COORDINATE_WORDS = Words(
     rf"""{_GENE} | ids? | (pr|uni)?geneid | tax(onomy)?id | spotid | gi | omim | hgnc(id)? | index
-    | chr(om(osome)?)?(name)? | seqnames? | strand | pos(ition)? | tss | width | n?exons?(count)?
+    | chr(om(osome)?)?(name)? | seqnames? | strand | position | tss | width | n?exons?(count)?
     | (gene|tx|transcript|chrom|chromosome|cds)?(start|end|stop)(position|pos|bp)?"""
 )
 """Whole numbers that identify or place a gene. With fractions, "Start" is a time point."""
 
 STATISTIC_WORDS = Words(
-    r"""(gene|transcript|tx|exon|exonic|cds|feature|eff|effective|mean|median)?(length|len)(bp|kb)?
-    | (gene|percent|percentage|percentagegene)?gc(content|percent)? | gweight | gorder
+    r"""(gene|transcript|tx|exon|exonic|cds|feature|eff|effective|mean|median)?length(bp|kb)?
+    | .*gc(content|percent) | percent(age)?gc | gweight | gorder
     | log2?(fc|foldchange) | foldchange | basemean | lfcse | stat | aveexpr | fdr | padj
     | (adj|adjusted)?[pq]val(ue)? | .*detection(p|pval|pvalue|score)\d*"""
 )
@@ -60,6 +60,8 @@ DESCRIPTION_WORDS = Words(
     r".*description.* | (gene)?(desc|title|type|biotype) | names? | notes? | comments? | annotation"
 )
 LOCUS_WORDS = Words(r"chr(om(osome)?)?(name)? | seqnames? | strand")
+LOCUS_DETAILS = Words(r"pos | len | gc")
+"""Properties of a gene beside a chromosome, and otherwise likelier names of samples."""
 TRAIT_WORDS = Words(
     rf"""{_SAMPLE} | ids? | index | time(point)?(h|hr|min)? | days? | hours? | weeks? | age | sex
     | gender | batch | dose | rep(licate)? | label | class | group | cluster | condition | treatment
