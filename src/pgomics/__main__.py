@@ -1,0 +1,3 @@
+from pgomics.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""The `pgomics` command."""
+
+from pgomics.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,77 @@
+"""Builds the command that was asked for, and only that: most take half a second to import."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from pgomics import __version__
+from pgomics.cli.commands import COMMANDS, GROUPS, SERVER_COMMANDS
+from pgomics.cli.failures import INTERRUPTED, exit_on_failure
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        if arguments[:1] == ["psql"]:
+            from pgomics.cli.server import psql
+
+            with exit_on_failure():
+                psql(arguments[1:])  # Unparsed, since even --help is for psql.
+        build_app(arguments[0] if arguments else None)(arguments, prog_name="pgomics")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+
+
+def build_app(chosen: str | None) -> typer.Typer:
+    """The application, in which every command but the chosen one is only a line of help."""
+    app = _new_app()
+    app.callback()(_root)
+    for group, commands in GROUPS.items():
+        for name, command in commands.items():
+            if name != chosen or command.target is None:
+                app.command(name, help=command.summary, rich_help_panel=group)(lambda: None)
+    if chosen == "server":
+        server = _new_app()
+        for name, target in SERVER_COMMANDS.items():
+            _add(server, name, target)
+        app.add_typer(server, name="server", help=COMMANDS["server"].summary)
+    elif chosen in COMMANDS and (found := COMMANDS[chosen].target):
+        _add(app, chosen, found)
+    return app
+
+
+def _new_app() -> typer.Typer:
+    return typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def _add(app: typer.Typer, name: str, target: str) -> None:
+    from pgomics.cli.binding import bind
+
+    module, _, path = target.partition(":")
+    app.command(name)(bind(importlib.import_module(module), path))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"pgomics {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, help="Print the version and exit."),
+    ] = False,
+) -> None:
+    """Gene-expression analytics inside PostgreSQL. Start with: pgomics demo
+
+    Commands use the server in PGOMICS_URL, or else a private one that they start.
+    """

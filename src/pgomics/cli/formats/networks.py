@@ -1,0 +1,68 @@
+"""Pairs (a, b, ...) as an undirected network, in forms that Cytoscape imports."""
+
+import re
+from collections.abc import Iterable
+from typing import BinaryIO
+from xml.sax.saxutils import escape, quoteattr
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pgomics.errors import InvalidArgument, InvalidData
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def edge_list(tables: Iterable[pa.Table]) -> pa.Table:
+    """Columns source, target and the rest; each pair once, and none whose r is undefined."""
+    pairs = pa.concat_tables(tables, promote_options="default")
+    if not {"a", "b"} <= set(pairs.column_names):
+        raise InvalidArgument(
+            "this result has no pairs to make a network of",
+            hint="Networks come from correlate and neighbors.",
+        )
+    if "r" in pairs.column_names:
+        pairs = pairs.filter(pc.is_valid(pairs["r"]))
+    names = _nodes(pairs["a"], pairs["b"])
+    a, b = (pc.index_in(pairs[end], names).to_numpy().astype(np.int64) for end in "ab")
+    _, firsts = np.unique(np.minimum(a, b) * len(names) + np.maximum(a, b), return_index=True)
+    edges = pairs.take(np.sort(firsts))
+    rest = [name for name in edges.column_names if name not in ("a", "b")]
+    return edges.select(["a", "b", *rest]).rename_columns(["source", "target", *rest])
+
+
+def write_graphml(edges: pa.Table, out: BinaryIO) -> None:
+    attributes = edges.column_names[2:]
+    out.write(b'<?xml version="1.0" encoding="UTF-8"?>\n')
+    out.write(b'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
+    out.write(b'<key id="name" for="node" attr.name="name" attr.type="string"/>\n')
+    for key, name in enumerate(attributes):
+        kind = f'attr.name={quoteattr(name)} attr.type="{_graphml_type(edges[name].type)}"'
+        out.write(f'<key id="e{key}" for="edge" {kind}/>\n'.encode())
+    out.write(b'<graph edgedefault="undirected">\n')
+    ids = {}
+    for name in _nodes(edges["source"], edges["target"]).to_pylist():
+        if _NOT_IN_XML.search(name):
+            raise InvalidData(f"XML cannot hold the name {name!r}", hint="Pass --format edges.")
+        ids[name] = quoteattr(name)
+        out.write(f'<node id={ids[name]}><data key="name">{escape(name)}</data></node>\n'.encode())
+    for batch in edges.to_batches(65_536):
+        for source, target, *values in zip(*(c.to_pylist() for c in batch.columns), strict=True):
+            data = "".join(
+                f'<data key="e{key}">{escape(str(value))}</data>'
+                for key, value in enumerate(values)
+                if value is not None
+            )
+            out.write(f"<edge source={ids[source]} target={ids[target]}>{data}</edge>\n".encode())
+    out.write(b"</graph>\n</graphml>\n")
+
+
+def _nodes(a: pa.ChunkedArray, b: pa.ChunkedArray) -> pa.Array:
+    return pa.chunked_array([*a.chunks, *b.chunks], a.type).cast(pa.string()).unique()
+
+
+def _graphml_type(kind: pa.DataType) -> str:
+    if pa.types.is_floating(kind):
+        return "double"
+    return "int" if pa.types.is_integer(kind) else "string"
