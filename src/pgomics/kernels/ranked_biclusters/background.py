@@ -113,4 +113,4 @@ def _ceiling(z: Floats32) -> Bytes:
     equals = np.empty(z.shape, np.float32)
     np.put_along_axis(equals, order, np.bincount(runs.ravel())[runs], axis=1)
     evidence = np.log(present.sum(axis=1, keepdims=True) / equals) * present
-    return np.rint(np.minimum(evidence / CEILING_STEP, 255)).astype(np.uint8)
+    return np.asarray(np.rint(np.minimum(evidence / CEILING_STEP, 255)), np.uint8)

@@ -216,7 +216,7 @@ def _fit_shape(
         row, level = background.z[gene], np.float32(fits[_LEVEL, gene])
         pull = np.float32(_precision(background, fits, gene, variance) * fits[_SLOPE, gene])
         weight = np.float32(pull * fits[_SLOPE, gene])
-        information += weight
+        information += float(weight)
         for sample in range(n_samples):
             absent = np.isnan(row[sample])
             cross[sample] += np.float32(0) if absent else pull * (row[sample] - level)

@@ -213,8 +213,8 @@ def _count_crossing_pairs(
         for sample in samples:
             others[sample] = np.nan
         outside = above = below = 0
-        for other in others:
-            outside += not np.isnan(other)
+        for cell in others:
+            outside += not np.isnan(cell)
         for sample in samples:
             value = rows[gene, sample]
             for other in range(len(others)):

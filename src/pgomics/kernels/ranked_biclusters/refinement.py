@@ -15,7 +15,8 @@ from pgomics.kernels.ranked_biclusters.strictness import Strictness
 
 # Seeds grow under the two most general patterns; the others may then fit the same cells better.
 _GENERAL = Pattern.CONSTANT_ROWS, Pattern.SHIFT_SCALE
-_SPECIAL = Pattern.CONSTANT, Pattern.CONSTANT_COLUMNS, Pattern.ADDITIVE, Pattern.ORDER_PRESERVING
+# Multiplicative depends on where zero is; see `labels`.
+_AUTOMATIC = [pattern for pattern in Pattern if pattern != Pattern.MULTIPLICATIVE]
 # An alternative may gain more from refinement, so it may start behind by this share of the fit.
 _LEEWAY = 0.5
 # No other pattern will make something of a candidate with a fit this low.
@@ -36,10 +37,12 @@ class Refiner:
         """Among correlated genes, a long walk leads every seed to the few strongest patterns."""
         return round(14 - 12 * self.strictness.degree)
 
-    def grow(self, seed: Seed) -> list[Candidate]:
+    def grow(self, seed: Seed, hint: Pattern | None) -> list[Candidate]:
+        """`hint` is the pattern that the seed was made for."""
         if self.pattern is None:
-            grown = [self._refine(general, seed, self.iterations) for general in _GENERAL]
-        elif self.pattern == Pattern.ORDER_PRESERVING:
+            patterns = _GENERAL if hint is None else [hint]
+            grown = [self._refine(pattern, seed, self.iterations) for pattern in patterns]
+        elif self.pattern == Pattern.ORDER_PRESERVING and hint is None:
             # Orders are slow to refine, and say little about samples until most genes are right.
             linear = self._refine(Pattern.SHIFT_SCALE, seed, self.iterations)
             grown = [self._refine(self.pattern, linear.seed if linear else seed, self.iterations)]
@@ -51,7 +54,7 @@ class Refiner:
         """Try the other patterns on the same cells, and refine under those that come close."""
         if self.pattern is not None or candidate.fit < _HOPELESS:
             return candidate
-        trials = self._on_same_cells(candidate.seed, (candidate.pattern, *_SPECIAL))
+        trials = self._on_same_cells(candidate.seed, _AUTOMATIC)
         fits = {trial.pattern: trial.fit for trial in trials}
         own = fits.pop(candidate.pattern, 0.0)
         leeway = _LEEWAY * (1 - self.strictness.degree) * abs(own)

@@ -14,13 +14,12 @@ from pgomics.kernels.ranked_biclusters.candidates import (
     Footprints,
     Limits,
     Pattern,
-    Seed,
 )
+from pgomics.kernels.ranked_biclusters.exploration import Explorer
 from pgomics.kernels.ranked_biclusters.labels import simplest_pattern
 from pgomics.kernels.ranked_biclusters.overlaps import without_borrowed_genes
 from pgomics.kernels.ranked_biclusters.ranking import Ranked, Weighed, rank_by_new_evidence
 from pgomics.kernels.ranked_biclusters.refinement import Refiner
-from pgomics.kernels.ranked_biclusters.signatures import as_features, signature_seeds
 from pgomics.kernels.ranked_biclusters.significance import weigh_evidence
 from pgomics.kernels.ranked_biclusters.strictness import measure_strictness
 from pgomics.kernels.residue import mean_squared_residue
@@ -30,9 +29,6 @@ from pgomics.kernels.workers import Workers
 _SIGNIFICANT = 3.0
 # A bicluster that repeats more of its evidence than this says nothing new.
 _MOST_REPEATED = 0.7
-_STARTS_PER_ROUND = 600
-_SEEDS_PER_ROUND = 100
-_ROUNDS = 6
 
 Progress = Callable[[int, int], None]
 
@@ -88,29 +84,33 @@ class _Search:
         self.background = measure_background(values, genes, workers, keep_origin=keep_origin)
         self.strictness = measure_strictness(self.background.z, self.random)
         self.refiner = Refiner(self.background, pattern, limits, self.strictness)
-        self.seen = Footprints(self.background.z.shape)
 
     def most_significant(self, progress: Progress) -> list[Ranked]:
-        features = as_features(self.background.z)
+        explorer = Explorer(self.refiner, self.random, self.workers)
+        more = min(max(self.top - 100, 0) // 50, 20)
+        # A source is given up after so many rounds, or so many in a row that find nothing new.
+        sources = [
+            (explorer.from_signatures, 5 + more + 4 * (not self.strictness.correlated), 2),
+            (explorer.from_quiet_cells, 1 if self.strictness.correlated else 3, 1),
+            (explorer.from_chains, 1 if self.strictness.correlated else 3, 1),
+        ]
         pool: list[Weighed] = []
-        n_rounds = _ROUNDS + min(max(self.top - 100, 0) // 50, 20)
-        for done in range(n_rounds):
-            progress(done, n_rounds)
-            seeds = signature_seeds(
-                features,
-                self.limits,
-                _STARTS_PER_ROUND,
-                _SEEDS_PER_ROUND,
-                self.random,
-                self.workers,
-            )
-            pool += self._develop(seeds)
-            ranking = self._rank(pool, max(self.top, 100))
-            for (candidate, _), score in ranking:
-                if score > _SIGNIFICANT:
-                    features[np.ix_(candidate.genes, candidate.samples)] = 0
-        progress(n_rounds, n_rounds)
-        return self._disentangled(ranking)[: self.top]
+        done, total = 0, sum(n_rounds for _, n_rounds, _ in sources)
+        for source, n_rounds, patience in sources:
+            fruitless = 0
+            for round_ in range(n_rounds):
+                progress(done + round_, total)
+                pool += self._weigh(source())
+                ranking = self._rank(pool, max(self.top, 100))
+                fruitless = 0 if explorer.hide(_significant(ranking)) else fruitless + 1
+                if fruitless == patience:
+                    break
+            done += n_rounds
+        if not self.strictness.correlated:
+            pool += self._weigh(explorer.from_found(_significant(ranking)))
+            ranking = self._disentangled(self._rank(pool, max(self.top, 100)))
+        progress(total, total)
+        return ranking[: self.top]
 
     def filled_with_largest(self, ranking: list[Ranked], max_residue: float) -> list[Ranked]:
         """The significant biclusters, and in the remaining places the largest under the bound."""
@@ -139,16 +139,6 @@ class _Search:
             ranked.score,
         )
 
-    def _develop(self, seeds: list[Seed]) -> list[Weighed]:
-        grown = [found for batch in self.workers.map(self.refiner.grow, seeds) for found in batch]
-        novel = []
-        for candidate in sorted(grown, key=lambda candidate: -candidate.fit):
-            overlap = self.seen.largest_overlap(candidate.genes, candidate.samples)
-            if overlap < 0.9 - 0.3 * self.strictness.degree:
-                self.seen.add(candidate.genes, candidate.samples)
-                novel.append(candidate)
-        return self._weigh(self.workers.map(self.refiner.choose_pattern, novel))
-
     def _weigh(self, candidates: list[Candidate]) -> list[Weighed]:
         """Those that can be made to meet `max_residue`, with their evidence."""
 
@@ -165,10 +155,8 @@ class _Search:
         return [weighed for weighed in self.workers.map(weigh, candidates) if weighed]
 
     def _disentangled(self, ranking: list[Ranked]) -> list[Ranked]:
-        """Among correlated genes no bicluster is the one cause of a cell; they stay as they are."""
-        if self.strictness.degree > 0.5:
-            return ranking
-        real = [weighed.candidate for weighed, score in ranking if score > _SIGNIFICANT]
+        """Not for correlated genes, where no bicluster is the one cause of a cell."""
+        real = _significant(ranking)
         cleaned = self.workers.map(
             lambda one: without_borrowed_genes(self.background, one, real, self.limits), real
         )
@@ -188,3 +176,7 @@ class _Search:
 
     def _cells(self, candidate: Candidate) -> Floats:
         return self.values[np.ix_(self.genes[candidate.genes], candidate.samples)]
+
+
+def _significant(ranking: list[Ranked]) -> list[Candidate]:
+    return [weighed.candidate for weighed, score in ranking if score > _SIGNIFICANT]

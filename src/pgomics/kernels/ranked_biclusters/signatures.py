@@ -4,7 +4,7 @@ A bicluster of almost any pattern is close to a sparse matrix of rank one. The i
 matrices from many starts, at a ladder of sizes, and needs no guess at the pattern or the noise.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 
 import numpy as np
@@ -23,11 +23,13 @@ _MOST_ITERATIONS = 12
 _CELLS_PER_TASK = 1 << 24
 
 
-def as_features(scores: Floats32) -> Features:
+def as_features(
+    scores: Floats32, transform: Callable[[Floats32], Floats32] = np.asarray
+) -> Features:
     """Standard scores as bytes; a missing one is 0."""
     features = np.empty(scores.shape, np.int8)
     for start in range(0, len(scores), 1024):
-        block = np.nan_to_num(scores[start : start + 1024]) * _STEPS_PER_SD
+        block = np.nan_to_num(transform(scores[start : start + 1024])) * _STEPS_PER_SD
         features[start : start + 1024] = np.clip(np.rint(block), -127, 127)
     return features
 

@@ -13,7 +13,7 @@ from pgomics.kernels.arrays import Floats, Floats32
 
 _SAMPLED_GENES = 400
 # The excess of squared correlation over chance at which strictness begins, and is complete.
-_CHANCE_EXCESS, _FULL_EXCESS = 0.005, 0.025
+_CHANCE_EXCESS, _FULL_EXCESS = 0.004, 0.02
 _FULL_TOLL = 0.15
 _FULL_FOCUS = 0.45
 
@@ -22,6 +22,10 @@ class Strictness(NamedTuple):
     """`degree` is 0 for independent genes, and 1 for typical expression data."""
 
     degree: float
+
+    @property
+    def correlated(self) -> bool:
+        return self.degree > 0.5
 
     @property
     def toll(self) -> float:
@@ -45,12 +49,16 @@ class Strictness(NamedTuple):
 def measure_strictness(z: Floats32, random: np.random.Generator) -> Strictness:
     rows = np.nan_to_num(z[random.permutation(len(z))[:_SAMPLED_GENES]])
     excess = _typical_r_squared(rows) - _typical_r_squared(random.permuted(rows, axis=1))
+    excess -= 2 / (rows.shape[1] * len(rows) ** 0.5)  # The error of so small a sample.
     degree = (excess - _CHANCE_EXCESS) / (_FULL_EXCESS - _CHANCE_EXCESS)
     return Strictness(round(float(np.clip(degree, 0, 1)), 2))
 
 
 def _typical_r_squared(rows: Floats32) -> float:
-    """From the median over pairs, which a few biclusters do not move."""
-    r = (rows @ rows.T / rows.shape[1])[np.triu_indices(len(rows), 1)]
+    """Between a gene and its median partner, for the gene at the first quartile.
+
+    Biclusters do not move it while a good quarter of the genes belong to none.
+    """
+    r = rows @ rows.T / rows.shape[1]
     median_of_chi_squared = 0.455
-    return float(np.median(r**2)) / median_of_chi_squared
+    return float(np.quantile(np.median(r**2, axis=1), 0.25)) / median_of_chi_squared
