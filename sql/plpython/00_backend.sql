@@ -16,8 +16,8 @@ CREATE OR REPLACE FUNCTION omics_internal.python(function text, arguments jsonb,
 RETURNS SETOF bytea[] LANGUAGE plpython3u STABLE
 SET search_path = pg_catalog, pg_temp SET jit = off SET extra_float_digits = 3 AS $$
 plpy.execute("SELECT omics_internal.load_code()")
-from pgomics.backend.entry import run
-return run(function, arguments, path)
+from pgomics.backend.entry import Call
+return Call(function, arguments, path)
 $$;
 
 -- Importing a kernel compiles it into the server's cache.

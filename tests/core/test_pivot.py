@@ -43,6 +43,12 @@ def test_equals_pandas(either_db, rows, how, view):
     pd.testing.assert_frame_equal(pivoted(either_db, source, duplicates=how), expected)
 
 
+def test_negative_integer_keys(db):
+    rows = [(-5, -(2**31), 1), (-5, 2**31 - 1, 2), (2**31 - 1, -(2**31), 3), (0, -1, 4)]
+    frame = pivoted(db, vertical(db, rows, ("int", "int", "int")))
+    assert frame.stack().dropna().to_dict() == {(str(g), str(s)): value for g, s, value in rows}
+
+
 @pytest.mark.parametrize("value_type", ["smallint", "bigint", "real", "numeric"])
 def test_integer_keys_sort_by_value(db, value_type):
     rows = [(10, 2, 1), (9, 2, 2), (10, -1, 3), (2**40, -1, 4)]

@@ -1,20 +1,38 @@
 """Where a SQL function enters Python."""
 
+import ctypes
 import importlib
 import json
 import re
 from collections.abc import Iterator
+from typing import Self
 
 import plpy
 
 from pgomics.backend.database import BackendDatabase
 from pgomics.errors import NotFound, PgomicsError
+from pgomics.kernels.workers import stop_threads
 from pgomics.operations.arguments import run_operation
 from pgomics.sqlgen.wrappers import Field
 
 
-def run(function: str, arguments: str, search_path: str) -> Iterator[list[bytes]]:
-    """The encoded batches of the operation behind the SQL function `function`."""
+class Call:
+    """The encoded batches of the operation behind a SQL function.
+
+    Not a bare generator: a backend that is terminated frees its iterator, even while that runs.
+    """
+
+    def __init__(self, function: str, arguments: str, search_path: str) -> None:
+        self._batches = _run(function, arguments, search_path)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> list[bytes]:
+        return next(self._batches)
+
+
+def _run(function: str, arguments: str, search_path: str) -> Iterator[list[bytes]]:
     db = BackendDatabase(search_path)
     try:
         found = db.query(
@@ -41,3 +59,13 @@ def compile_kernel(module: str) -> None:
     if not re.fullmatch(r"pgomics\.kernels(\.[a-z]\w*)+", module):
         plpy.error(f'"{module}" is not a kernel', sqlstate=NotFound.sqlstate)
     importlib.import_module(module)
+
+
+def _stop_threads_at_exit() -> None:
+    """A terminated backend calls C's exit() mid-call. Unloading BLAS under a thread would crash."""
+    handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: stop_threads())
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(handler))  # It must outlive this module.
+    ctypes.CDLL(None)["__cxa_atexit"](handler, None, None)
+
+
+_stop_threads_at_exit()

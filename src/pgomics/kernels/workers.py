@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 # The calling thread holds the GIL through each query; at Python's 5 ms the workers would starve.
 _SWITCH_INTERVAL = 5e-5
+_open_pools: set[ThreadPoolExecutor] = set()
 
 
 class Workers:
@@ -71,8 +72,6 @@ class Workers:
 
     def _finish(self, future: Future[Result]) -> Result:
         result = future.result()
-        if signal.SIGTERM in signal.sigpending():
-            raise SystemExit  # Unwinds the pool, after which the held signal is delivered.
         self.check()
         return result
 
@@ -104,15 +103,21 @@ def _signals_blocked(signals: Iterable[int]) -> Iterator[None]:
 @contextmanager
 def _pool(threads: int) -> Iterator[ThreadPoolExecutor]:
     interval = sys.getswitchinterval()
-    # A backend that exits while a thread is inside BLAS can hang or crash, so SIGTERM waits.
-    with _signals_blocked({signal.SIGTERM}):
-        pool = ThreadPoolExecutor(threads)
-        sys.setswitchinterval(_SWITCH_INTERVAL)
-        try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)
-            sys.setswitchinterval(interval)
+    pool = ThreadPoolExecutor(threads)
+    _open_pools.add(pool)
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        _open_pools.remove(pool)
+        sys.setswitchinterval(interval)
+
+
+def stop_threads() -> None:
+    """Wait for the running steps and start no more, for a process that exits within a call."""
+    for pool in _open_pools:
+        pool.shutdown(cancel_futures=True)
 
 
 def _blas_threads(threads: int) -> Any:

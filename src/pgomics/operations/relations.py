@@ -12,7 +12,8 @@ class RelationColumn(NamedTuple):
     name: str
     type: str
     is_number: bool
-    is_integer: bool
+    #: In bytes; 0 unless the type is an integer.
+    integer_width: int
 
 
 class Relation(NamedTuple):
@@ -57,7 +58,8 @@ def open_relation(db: Database, source: str) -> Relation:
     columns = db.query(
         """SELECT a.attname::text AS name, format_type(a.atttypid, NULL) AS type,
                   t.typcategory = 'N' AS is_number,
-                  ARRAY[t.oid, t.typbasetype] && '{int2,int4,int8}'::regtype[]::oid[] AS is_integer
+                  CASE WHEN ARRAY[t.oid, t.typbasetype] && '{int2,int4,int8}'::regtype[]::oid[]
+                       THEN t.typlen ELSE 0 END AS integer_width
            FROM pg_attribute AS a JOIN pg_type AS t ON t.oid = a.atttypid
            WHERE a.attrelid = $1::oid AND a.attnum > 0 AND NOT a.attisdropped
            ORDER BY a.attnum""",

@@ -14,7 +14,8 @@ NULL_KEY = -(2**63)
 
 class Key(NamedTuple):
     column: str
-    is_integer: bool
+    #: Of an integer key, in bytes; 0 for any other, which is read as text.
+    width: int
 
 
 class Vertical(NamedTuple):
@@ -22,6 +23,11 @@ class Vertical(NamedTuple):
     gene: Key
     sample: Key
     value: str
+
+    @property
+    def pairs_keys(self) -> bool:
+        """Whether `genes` holds gene · 2³² + sample. An aggregate costs as much as the scan."""
+        return 0 < self.gene.width <= 4 and 0 < self.sample.width <= 4
 
 
 def chunks_by_page(source: Vertical, first_pages: Sequence[int], stop: int | None) -> str:
@@ -52,17 +58,23 @@ GROUP BY chunk"""
 
 def _aggregates(source: Vertical) -> str:
     value = f"coalesce({identifier(source.value)}::double precision, 'NaN')"
-    return (
-        f"{_keys(source.gene)} AS genes,\n       {_keys(source.sample)} AS samples,\n"
-        f"       omics_internal.pack(pg_catalog.array_agg({value})) AS cells"
-    )
+    if source.pairs_keys:
+        high = f"({identifier(source.gene.column)} OPERATOR(pg_catalog.*) {2**32})"
+        pair = f"{high} OPERATOR(pg_catalog.+) {identifier(source.sample.column)}"
+        keys = f"{_integers(pair)} AS genes"
+    else:
+        keys = f"{_keys(source.gene)} AS genes,\n       {_keys(source.sample)} AS samples"
+    return f"{keys},\n       omics_internal.pack(pg_catalog.array_agg({value})) AS cells"
+
+
+def _integers(key: str) -> str:
+    return f"omics_internal.pack(pg_catalog.array_agg(coalesce({key}, '{NULL_KEY}')))"
 
 
 def _keys(key: Key) -> str:
     column = identifier(key.column)
-    if key.is_integer:
-        keys = f"pg_catalog.array_agg(coalesce({column}::bigint, '{NULL_KEY}'))"
-        return f"omics_internal.pack({keys})"
+    if key.width:
+        return _integers(f"{column}::bigint")
     separator = f"pg_catalog.chr({ord(NAME_SEPARATOR)})"
     joined = f"pg_catalog.string_agg(coalesce({column}::pg_catalog.text, ''), {separator})"
     return f"pg_catalog.convert_to({joined}, 'UTF8')"

@@ -1,7 +1,8 @@
 """Cells with numbered keys, kept in memory up to a budget and in a file beyond it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import IO, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,9 +13,13 @@ Aggregate = Literal["mean", "median", "max", "sum"]
 
 
 class Cells(NamedTuple):
+    """Cell i is of the gene numbered `gene_numbers[genes[i]]`, and likewise for its sample."""
+
     genes: Integers32
     samples: Integers32
     values: Floats
+    gene_numbers: Integers32
+    sample_numbers: Integers32
 
 
 class Numbered(NamedTuple):
@@ -28,6 +33,12 @@ def numbered_integers(keys: Integers) -> Numbered:
     codes, distinct = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
     count = number_integers(keys, codes, distinct)
     return Numbered(codes, distinct[:count].tolist())
+
+
+def split_pairs(pairs: Integers) -> tuple[Integers, Integers]:
+    """The two 32-bit keys of each high · 2³² + low."""
+    low = pairs.astype(np.int32).astype(np.int64)
+    return (pairs - low) >> 32, low
 
 
 def numbered_texts(joined: bytes, separator: str, n_keys: int) -> Numbered | None:
@@ -45,12 +56,11 @@ class Keys:
     """Gives the keys of all chunks one numbering."""
 
     def __init__(self) -> None:
-        self.numbers: dict[int | bytes, int] = {}
+        self.numbers: defaultdict[int | bytes, int] = defaultdict()
+        self.numbers.default_factory = self.numbers.__len__
 
-    def renumber(self, chunk: Numbered) -> Integers32:
-        numbers = self.numbers
-        overall = [numbers.setdefault(key, len(numbers)) for key in chunk.distinct]
-        return np.array(overall, np.int32).take(chunk.codes)
+    def number(self, keys: list[int] | list[bytes]) -> Integers32:
+        return np.fromiter(map(self.numbers.__getitem__, keys), np.int32, len(keys))
 
     def in_order(self) -> tuple[list[str], Integers32]:
         """The names, with integers by value and text by code point, and each number's place."""
@@ -67,23 +77,22 @@ class CellStore:
         self._budget = budget
         self._kept: list[Cells] = []
         self._overflow = overflow
-        self._spilled_sizes: list[int] = []
+        self._spilled: list[list[tuple[int, np.dtype[Any]]]] = []
 
     def add(self, cells: Cells) -> None:
         self._budget -= sum(part.nbytes for part in cells)
         if self._budget >= 0:
             self._kept.append(cells)
             return
-        self._spilled_sizes.append(len(cells.values))
+        self._spilled.append([(part.nbytes, part.dtype) for part in cells])
         for part in cells:
             self._overflow.write(part.data)
 
     def __iter__(self) -> Iterator[Cells]:
         yield from self._kept
         self._overflow.seek(0)
-        for size in self._spilled_sizes:
-            genes, samples = np.frombuffer(self._overflow.read(8 * size), np.int32).reshape(2, -1)
-            yield Cells(genes, samples, np.frombuffer(self._overflow.read(8 * size), np.float64))
+        for parts in self._spilled:
+            yield Cells(*(np.frombuffer(self._overflow.read(size), kind) for size, kind in parts))
 
 
 def aggregate_by_cell(cell: Integers, values: Floats, how: Aggregate) -> tuple[Integers, Floats]:
