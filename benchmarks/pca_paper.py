@@ -155,7 +155,7 @@ def print_phases(title, results, method):
     rows = {}
     for shape in PAPER[method]:
         phases = results.get(Cell(method, *shape))
-        times = [f"{phases[name]:.2f}" if phases else "" for name in names]
+        times = [f"{phases[name]:.3f}" if phases else "" for name in names]
         rows[shape] = [*times, total(results, method, shape), published(method, shape)]
     print_table(title, [*names, "Total", "Paper"], rows)
 
@@ -183,7 +183,7 @@ def draw(results, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--budget", type=float, default=150, help="seconds (default: 150)")
-    parser.add_argument("--figures", type=Path, default=Path("build/pca_paper.png"))
+    parser.add_argument("--figures", type=Path, default=Path("dist/pca_paper.png"))
     arguments = parser.parse_args()
     bench = Bench()
     try:

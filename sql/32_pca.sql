@@ -12,6 +12,13 @@ COMMENT ON FUNCTION omics.pca IS
 Stores the model, by default under the dataset''s name. k: NULL for all; variance overrides it.
 engine: blas, tvf or sql. missing: fit, mean, zero, drop_genes or error. side: samples or genes.';
 
+CREATE OR REPLACE FUNCTION omics.pca_explain(
+    dataset text, scale boolean DEFAULT false, owner text DEFAULT NULL)
+RETURNS TABLE (step integer, purpose text, statement text)
+LANGUAGE sql STABLE AS 'operation pca.pca_explain';
+COMMENT ON FUNCTION omics.pca_explain IS
+'The SQL that omics.pca generates for the engine sql, on the samples'' side. Runs none of it.';
+
 CREATE OR REPLACE VIEW omics.models WITH (security_invoker) AS
 SELECT m.name, m.dataset_name AS dataset, d.version IS DISTINCT FROM m.version AS stale,
        c.n_components, m.n_genes, m.n_samples, c.squares / m.squares AS cumulative_ratio,
@@ -23,8 +30,7 @@ LATERAL (SELECT count(*)::integer, sum(c.singular_value ^ 2)
 COMMENT ON VIEW omics.models IS
 'Your PCA models, and those shared with you. A model is stale once its data has changed or gone.';
 
-CREATE OR REPLACE FUNCTION omics.drop_model(
-    name text, if_exists boolean DEFAULT false, owner text DEFAULT NULL)
+CREATE OR REPLACE FUNCTION omics.drop_model(name text, if_exists boolean DEFAULT false)
 RETURNS void
 LANGUAGE sql VOLATILE AS 'operation pca.drop_model';
 COMMENT ON FUNCTION omics.drop_model IS 'Delete a PCA model.';

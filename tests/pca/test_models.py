@@ -184,6 +184,18 @@ def test_projection_fits_on_the_genes_that_a_sample_has(sql, store, rng, values)
     assert "45 of the 60 genes" in sql.notices[0]
 
 
+def test_projection_prepares_new_samples_as_the_training_data_were(db, store, rng):
+    counts = rng.poisson(np.exp(study(rng, 80, 14) / 3) * rng.uniform(5, 20, 14)) + 1
+    training = store(counts[:, :10])
+    derived = db.derive_dataset(
+        f"{training.name}_log", training.name, transform="median_of_ratios, log2", top_variable=40
+    )
+    model = derived.pca(k=3)
+    projected = model.project(store(counts[:, 6:]))
+    np.testing.assert_allclose(wide(projected, "score")[:4], model.scores[6:])
+    np.testing.assert_allclose(wide(model.project(derived), "score"), model.scores)
+
+
 def test_too_little_coverage_is_an_error(store, values):
     model = store(values).pca(k=3)
     with pytest.raises(pgomics.InvalidData, match="20 of the 60 genes"):

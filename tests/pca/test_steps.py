@@ -117,6 +117,14 @@ def test_following_the_paper_step_by_step(either_db, store, rng):
     np.testing.assert_allclose(np.sort(np.diag(b)), np.linalg.eigvalsh(a))
 
 
+def test_the_explained_sql_is_what_computes_the_gram_matrix(sql, store, rng):
+    values = study(rng, 30, 3)
+    statements = store(values).pca_explain()["statement"]
+    ((packed,),) = sql.execute(statements[0])
+    z = values - values.mean(axis=1, keepdims=True)
+    np.testing.assert_allclose(np.frombuffer(packed), (z.T @ z)[np.triu_indices(3)])
+
+
 def test_an_unshifted_step_is_rq_and_can_stall(db):
     b = np.array([[4.0, 1, 0], [1, 3, 2], [0, 2, 1]])
     q, r = np.linalg.qr(b)

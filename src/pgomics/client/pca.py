@@ -93,6 +93,14 @@ class PcaMethods(DatasetBase):
         """
         return self._call("pca_parallel_analysis", locals())
 
+    def pca_explain(self, scale: bool = False, *, into: str | None = None) -> pd.DataFrame:
+        """The SQL that the engine sql generates for PCA. Runs none of it.
+
+        Args:
+            scale: Divide each gene by its standard deviation.
+        """
+        return self._call("pca_explain", locals())
+
     def gram_matrix(self, center: Center = "gene", *, into: str | None = None) -> pd.DataFrame:
         """The samples × samples matrix XᵀX, computed in SQL: the first step of the SVD.
 
@@ -113,13 +121,12 @@ class ModelMethods(MatrixMethods):
         """A stored PCA model: your own of that name, else the only one shared with you."""
         return PcaModel.opened(self._session, name, owner)
 
-    def drop_model(self, name: str, if_exists: bool = False, owner: str | None = None) -> None:
+    def drop_model(self, name: str, if_exists: bool = False) -> None:
         """Delete a PCA model.
 
         Args:
             name: The model.
             if_exists: Do nothing if there is none of that name.
-            owner: Whose model, for a superuser who drops another's.
         """
         self._call("drop_model", locals())
 

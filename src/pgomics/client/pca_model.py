@@ -106,6 +106,7 @@ class PcaModel(NamedHandle):
 
     def drop(self) -> None:
         """Delete it from the database."""
+        self._implied()
         self._call("drop_model", {"name": self.name})
 
     def plot(

@@ -24,6 +24,24 @@ COLUMNS = Tables(
 )
 
 
+def outline(tables: Tables) -> list[tuple[str, str]]:
+    """The purpose and text of each statement, in the order of first use."""
+    created = [
+        (f"work table {table}", f"CREATE TEMPORARY TABLE {table} ({columns})")
+        for table, columns in zip(tables, COLUMNS, strict=True)
+    ]
+    return [
+        *created,
+        ("store the Gram matrix", load(tables)),
+        ("Householder reflections, repeated", householder_steps(tables)),
+        ("the tridiagonal matrix", collect_bands(tables)),
+        ("a QR sweep, repeated until it returns no row", qr_sweep(tables)),
+        ("the wanted columns of Q", rotate_identity(tables)),
+        ("V = TQ", reflect_vectors(tables)),
+        ("S, and V / S", read_singular_values(tables)),
+    ]
+
+
 def load(tables: Tables) -> str:
     """$1 is the matrix of order $2, row by row. It is stored in units of $3."""
     return f"""\

@@ -25,8 +25,10 @@ def pca_project(
     dataset_owner: str | None,
     owner: str | None,
 ) -> Batches:
+    from pgomics.operations.preparation import prepared_like
+
     fitted = open_model(db, model, owner)
-    matrix = open_matrix(db, dataset, dataset_owner)
+    matrix = prepared_like(db, open_matrix(db, dataset, dataset_owner), fitted.recipe)
     center, weight = fitted.by_gene()
     # A gene that was constant in the fit has no loading, so its absence loses nothing.
     n_wanted = int(np.count_nonzero(weight))

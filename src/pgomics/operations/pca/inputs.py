@@ -11,6 +11,7 @@ from pgomics.kernels.arrays import Block, Floats, Integers
 from pgomics.kernels.pca import standardization
 from pgomics.kernels.pca.rows import Moments, Rows, column_moments, row_moments
 from pgomics.kernels.pca.standardization import Standardization
+from pgomics.kernels.summary import most_variable
 from pgomics.operations.matrix import Matrix
 
 Missing = Literal["fit", "mean", "zero", "drop_genes", "error"]
@@ -76,7 +77,7 @@ def select_input(matrix: Matrix, missing: Missing, top_variable: int | None) -> 
         genes = np.flatnonzero(statistics.n == n_samples)
         _report_dropped(matrix, len(genes))
     if top_variable is not None:
-        genes = np.sort(genes[np.argsort(-statistics.sd[genes], kind="stable")[:top_variable]])
+        genes = genes[most_variable(statistics.sd[genes], top_variable)]
     moments = Moments(statistics.mean[genes], statistics.sd[genes])
     n_missing = int((n_samples - statistics.n[genes]).sum())
     chosen = Input(matrix, genes, np.arange(n_samples), rows_of(matrix, genes), moments, n_missing)

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from pgomics.errors import InvalidArgument, InvalidData, NotFound, PermissionDenied
+from pgomics.errors import InvalidArgument, InvalidData
 from pgomics.kernels.arrays import Floats, Integers
 from pgomics.kernels.pca.decomposition import Decomposition
 from pgomics.kernels.pca.standardization import Standardization
 from pgomics.operations.arguments import operation
 from pgomics.operations.database import Database
+from pgomics.operations.owned_names import drop_own, insert_own
 from pgomics.operations.pca.inputs import Input
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR
 
@@ -32,7 +33,12 @@ class Model:
     dataset: str
     n_genes: int
     n_components: int
-    recipe: dict[str, Any] | None
+
+    @cached_property
+    def recipe(self) -> dict[str, Any] | None:
+        """How its data were prepared, if they were derived."""
+        (row,) = self.db.query("SELECT recipe::text FROM omics_store.model WHERE id = $1", self.id)
+        return json.loads(row["recipe"]) if row["recipe"] else None
 
     @cached_property
     def genes(self) -> list[str]:
@@ -126,12 +132,11 @@ def find_model(db: Database, name: str, owner: str | None) -> Model:
     (found,) = db.query("SELECT omics_internal.find('model', $1, $2) AS id", name, owner)
     (row,) = db.query(
         """SELECT id, name, owner::text, dataset AS dataset_id, dataset_name AS dataset, n_genes,
-                  (SELECT count(*) FROM omics_store.component WHERE model = $1) AS n_components,
-                  recipe::text
+                  (SELECT count(*) FROM omics_store.component WHERE model = $1) AS n_components
            FROM omics_store.model WHERE id = $1""",
         found["id"],
     )
-    return Model(db, **(row | {"recipe": json.loads(row["recipe"] or "null")}))
+    return Model(db, **row)
 
 
 def store_model(
@@ -142,12 +147,9 @@ def store_model(
     sample_squares: Floats,
     options: Mapping[str, object],
 ) -> None:
-    """Takes the place of the caller's model of that name. Two fits at once take turns."""
+    """Takes the place of the caller's model of that name."""
     matrix, db = chosen.matrix, chosen.matrix.db
-    db.execute("SELECT pg_advisory_xact_lock(hashtext(current_user), hashtext($1))", name)
-    if db.execute(
-        "DELETE FROM omics_store.model WHERE name = $1 AND owner = current_user RETURNING id", name
-    ):
+    if db.execute("SELECT 1 FROM omics_store.model WHERE name = $1 AND owner = current_user", name):
         db.notice(f'replaced model "{name}"', hint="Pass another name as model to keep both.")
 
     def by_sample(values: Floats) -> Floats:
@@ -157,7 +159,6 @@ def store_model(
 
     genes = matrix.genes if chosen.selection is None else [matrix.genes[p] for p in chosen.genes]
     columns = {
-        "name": name,
         "dataset": matrix.dataset_id,
         "dataset_name": matrix.name,
         "version": matrix.version,
@@ -176,19 +177,13 @@ def store_model(
         "weight": z.weight,
     }
     given = {column: value for column, value in columns.items() if value is not None}
-    # Under REPEATABLE READ, ON CONFLICT makes a clash with another fit a Conflict to retry.
-    (model,) = db.execute(
-        f"""INSERT INTO omics_store.model ({", ".join(given)})
-            VALUES ({", ".join(f"${number}" for number in range(1, len(given) + 1))})
-            ON CONFLICT DO NOTHING RETURNING id""",
-        *given.values(),
-    )
+    model = insert_own(db, "model", name, given, replace=True)
     for number, (value, left, right) in enumerate(zip(*found, strict=True), 1):
         db.execute(
             """INSERT INTO omics_store.component
                    (model, component, singular_value, right_vector, loadings)
                VALUES ($1, $2, $3, $4, $5)""",
-            model["id"],
+            model,
             number,
             value,
             by_sample(right),
@@ -197,23 +192,8 @@ def store_model(
 
 
 @operation
-def drop_model(db: Database, *, name: str, if_exists: bool, owner: str | None) -> None:
-    try:
-        with db.savepoint():
-            model = find_model(db, name, owner)
-    except NotFound:
-        if if_exists:
-            return
-        raise
-    # An administrator drops another's model only by naming its owner.
-    dropped = model.owner in (db.user, owner) and db.execute(
-        "DELETE FROM omics_store.model WHERE id = $1 RETURNING id", model.id
-    )
-    if not dropped and model.owner != db.user:
-        raise PermissionDenied(
-            f'model "{name}" belongs to role "{model.owner}"',
-            hint="Its owner can drop it, and so can a superuser who passes owner.",
-        )
+def drop_model(db: Database, *, name: str, if_exists: bool) -> None:
+    drop_own(db, "model", name, if_exists=if_exists)
 
 
 def _per_statement(length: int) -> int:

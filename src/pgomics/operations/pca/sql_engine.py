@@ -3,6 +3,7 @@
 Python writes each query and carries small results to the next; it does none of the arithmetic.
 """
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
@@ -55,13 +56,18 @@ class SqlRows:
     def gram(self) -> Floats:
         order = self.source.width
         gram = np.empty((order, order))
-        tiles = list(combinations_with_replacement(pca_rows.tiles(order, _GRAM_TILE), 2))
-        for done, (first, second) in enumerate(tiles, 1):
-            query, places = pca_rows.gram_tile(self.source, first, second)
+        done = 0
+        for query, places in self.gram_queries():
             a, b = np.transpose(places)
             gram[a, b] = gram[b, a] = self.db.unpack(self._read(query)["sums"], np.float64)
-            self.db.progress("Gram matrix", done, len(tiles))
+            done += len(places)
+            self.db.progress("Gram matrix", done, order * (order + 1) // 2)
         return gram
+
+    def gram_queries(self) -> Iterator[tuple[str, list[tuple[int, int]]]]:
+        tiles = pca_rows.tiles(self.source.width, _GRAM_TILE)
+        for first, second in combinations_with_replacement(tiles, 2):
+            yield pca_rows.gram_tile(self.source, first, second)
 
     def products(self, vectors: Floats) -> Floats:
         """Xv for each row v of `vectors`, a row each."""

@@ -10,7 +10,7 @@ from pgomics.kernels.arrays import Floats
 from pgomics.kernels.pca.decomposition import Decomposition, orient
 from pgomics.kernels.pca.lanczos import lapack_eigenpairs
 from pgomics.operations.arguments import Count, operation
-from pgomics.operations.batches import Batches
+from pgomics.operations.batches import Batches, one_row
 from pgomics.operations.database import Database
 from pgomics.operations.limits import LARGEST_VALUE
 from pgomics.operations.matrix import open_matrix
@@ -19,6 +19,7 @@ from pgomics.operations.pca.solving import gram_bytes
 from pgomics.operations.pca.sql_eigen import SqlEigenproblem, check_order
 from pgomics.operations.pca.sql_engine import SqlRows
 from pgomics.operations.relations import as_caller, open_relation
+from pgomics.sqlgen import pca_eigen, pca_rows
 
 _ROUNDING = 1e-10
 _ROWS_PER_BATCH = 64
@@ -26,17 +27,21 @@ _ROWS_PER_BATCH = 64
 
 @operation
 def gram_matrix(db: Database, *, dataset: str, center: Center, owner: str | None) -> Batches:
-    matrix = open_matrix(db, dataset, owner)
-    check_order(matrix.n_samples, "Use omics.svd, or choose fewer samples.")
-    if matrix.n_missing:
-        raise InvalidData(
-            f'dataset "{dataset}" has {matrix.n_missing:,} missing cells',
-            hint="Impute them with omics.derive_dataset first.",
-        )
-    chosen = select_input(matrix, "error", None)
-    with ExitStack() as work_tables:
-        gram = SqlRows.of(chosen, standardize(chosen, center), False, "sql", work_tables).gram()
-    yield from _cells(value=gram)
+    yield from _cells(value=_stored_rows(db, dataset, owner, center).gram())
+
+
+@operation
+def pca_explain(db: Database, *, dataset: str, scale: bool, owner: str | None) -> Batches:
+    rows = _stored_rows(db, dataset, owner, "gene", scale)
+    tables = pca_eigen.Tables(*pca_eigen.Tables._fields)
+    ones = [[1.0] * rows.source.width]
+    statements = [
+        *(("a tile of the Gram matrix", query) for query, _ in rows.gram_queries()),
+        *pca_eigen.outline(tables),
+        ("a column of U, with ones standing for V / S", pca_rows.row_products(rows.source, ones)),
+    ]
+    for step, (purpose, statement) in enumerate(statements, 1):
+        yield one_row(step=step, purpose=purpose, statement=statement)
 
 
 @operation
@@ -86,6 +91,21 @@ def eigen(
     found = Decomposition(eigenvalues, vectors.copy(), np.empty((count, 0)))
     orient(found)
     yield from _cells(value=found.left.T, eigenvalue=np.broadcast_to(eigenvalues, vectors.T.shape))
+
+
+def _stored_rows(
+    db: Database, dataset: str, owner: str | None, center: Center, scale: bool = False
+) -> SqlRows:
+    """Complete data are read where they lie, so these rows open no work table."""
+    matrix = open_matrix(db, dataset, owner)
+    check_order(matrix.n_samples, "Use omics.svd, or choose fewer samples.")
+    if matrix.n_missing:
+        raise InvalidData(
+            f'dataset "{dataset}" has {matrix.n_missing:,} missing cells',
+            hint="Impute them with omics.derive_dataset first.",
+        )
+    chosen = select_input(matrix, "error", None)
+    return SqlRows.of(chosen, standardize(chosen, center, scale), False, "sql", ExitStack())
 
 
 def _reduced(db: Database, values: Floats, work_tables: ExitStack) -> SqlEigenproblem:
