@@ -1,7 +1,8 @@
 """The exact bicluster searches beside pyfim 6.28 (`pip install pyfim`).
 
-pyfim is timed on transactions that are ready in memory, with the faster of FP-growth and Eclat. It
-gives item sets only: no genes, names or residues, and additive biclusters once per sample.
+Ours is a first call on a dataset. pyfim runs the faster of FP-growth and Eclat, on item lists that
+are ready in memory unless a row says otherwise. It gives item sets only: no genes, names or
+residues, and an additive bicluster once for each of its samples.
 """
 
 import itertools
@@ -124,7 +125,10 @@ def counts(bench, cases=None):
             run = partial(count, case.call("count_biclusters", pattern))
             job = f"Count {run(case.store(bench)):,} {pattern}, {case.label}"
             ours = seconds(run, before=partial(case.store, bench), repeat=5)
-            bench.compare(job, ours, "pyfim", case.pyfim_seconds(pattern, "#"), speedup=1)
+            mining = case.pyfim_seconds(pattern, "#")
+            in_all = mining + seconds(partial(case.transactions, pattern))
+            bench.compare(job, ours, "pyfim from the matrix", in_all, speedup=1)
+            bench.compare("The same", ours, "pyfim from ready item lists", mining)
 
 
 def million(bench):

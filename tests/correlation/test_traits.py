@@ -86,7 +86,7 @@ def test_batches_are_categories(dataset):
 )
 def test_differential_correlation_is_fishers_test(dataset, method, inflation):
     found = dataset.differential_correlation("disease", method)
-    (r0, n0), (r1, n1) = (oracle.all_pairs(VALUES[:, TUMOUR == g], method)[2:] for g in (0, 1))
+    (r0, n0), (r1, n1) = (oracle.all_pairs(VALUES[:, g == TUMOUR], method)[2:] for g in (0, 1))
     groups = found[["r_reference", "n_reference", "r_level", "n_level"]].T
     assert_allclose(groups, [r0, n0, r1, n1], atol=1e-11)
     defined = (np.maximum(abs(r0), abs(r1)) < 1 - 1e-9) & (np.minimum(n0, n1) > 3)

@@ -1,6 +1,7 @@
 """Driver methods for the annotations of genes and samples."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -128,6 +129,6 @@ class AnnotationMethods(DatasetBase):
         return pd.DataFrame(stored)
 
 
-def _texts(values: "pd.Series[object]") -> list[str | None]:
+def _texts(values: "pd.Series[Any]") -> list[str | None]:
     """Whole numbers stay whole, though a gap has made pandas hold them as floats."""
     return [None if pd.isna(value) else str(value) for value in values.convert_dtypes()]

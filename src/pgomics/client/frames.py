@@ -105,6 +105,6 @@ def _series(values: Any, type_: str) -> "pd.Series[Any]":
     if _is_json(type_):
         return pd.Series([text and json.loads(text) for text in values.to_pylist()], dtype=object)
     nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-    series: pd.Series[Any]
-    series = values.to_pandas(types_mapper=nullable.get if values.null_count else None)
+    mapper = nullable.get if values.null_count else None
+    series: pd.Series[Any] = values.to_pandas(types_mapper=mapper)
     return series

@@ -59,8 +59,8 @@ def run_operation(
 
 def find_operation(target: str) -> Callable[..., Iterable[Batch] | None]:
     module, _, name = target.rpartition(".")
-    function: Callable[..., Iterable[Batch] | None]
-    function = getattr(importlib.import_module(f"pgomics.operations.{module}"), name)
+    defining = importlib.import_module(f"pgomics.operations.{module}")
+    function: Callable[..., Iterable[Batch] | None] = getattr(defining, name)
     if function not in _operations:
         raise TypeError(f"{target} is not marked as an operation")
     return function

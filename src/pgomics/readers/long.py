@@ -53,7 +53,8 @@ def read_long(table: Table, columns: Columns) -> RawMatrix:
 
 def _positions(known: Positions[str], names: pa.Array) -> Integers:
     encoded = names.dictionary_encode()
-    return known.of(encoded.dictionary.to_pylist())[np.asarray(encoded.indices)]
+    indices: NDArray[np.int32] = encoded.indices.to_numpy()
+    return known.of(encoded.dictionary.to_pylist())[indices]
 
 
 class _Dependents:

@@ -89,8 +89,9 @@ GENE_ID = re.compile(
     re.VERBOSE,
 )
 _SAMPLE_ID = re.compile(
-    r"""GSM\d+.* | [SED]RR\d{5,}.* | (TCGA|GTEX|TARGET)[-.].+ | ACH-\d{6} | .*[ACGT]{12,}(-\d+)?
-    | (?i:sample|patient|subject|cell)[-_. ]?\d+ | .+\.[bs]am""",
+    r"""GSM\d+.* | [SED]RR\d{5,}.* | (TCGA|GTEX|TARGET)[-.].+ | ACH-\d{6}
+    | (?i:sample|patient|subject|cell)[-_. ]?\d+ | .+\.[bs]am
+    | (.*[-_:.])?[ACGT]{12,16}([-_.]\d+)?""",
     re.VERBOSE,
 )
 # Housekeeping and much-studied genes, and those with which sorted lists begin.

@@ -72,7 +72,7 @@ def collect_candidates(
                 lowest = flags & (~flags + np.uint64(1))
                 flags ^= lowest
                 # The product carries the number of the lowest set byte into the top byte.
-                column = 8 * word + np.int64(lowest * np.uint64(0x01020304050607) >> np.uint64(56))
+                column = 8 * word + int(lowest * np.uint64(0x01020304050607) >> np.uint64(56))
                 strength = max(estimates[column] * sign, estimates[column] * other_sign)
                 lower, upper = strength - margins[column], strength + margins[column]
                 if upper >= row_floors[row]:

@@ -69,7 +69,7 @@ def _spearman_tails(n: int) -> Floats:
             free = subsets[(sizes == position) & (members[:, rank] == 0)]
             step = min((position - rank) ** 2, length)
             ways[free | 1 << rank, step:] += ways[free, : length - step]
-    return np.minimum(2 * np.cumsum(ways[-1]) / np.prod(np.arange(1.0, n + 1)), 1)
+    return np.asarray(np.minimum(2 * np.cumsum(ways[-1]) / np.prod(np.arange(1.0, n + 1)), 1))
 
 
 def _tail_integral(r: Floats, df: Integers) -> Floats:

@@ -73,8 +73,8 @@ def restrict_to_partners(
             known = (square > 0) & (error < np.float32(0.25)) & (sine < np.float32(0.5))
             error += offset * square * np.float32(0.5) + sine * (one + sine * sine + error)
             margins[row] = error if known else np.float32(np.inf)
-            factor = factor if known else np.float32(0)
-            stretches[row] = factor if n >= min_n else np.float32(np.nan)
+            usable = np.float32(factor if known else 0.0)
+            stretches[row] = usable if n >= min_n else np.float32(np.nan)
 
 
 @kernel("void(" + ", ".join(["float32[:, ::1]"] * 5) + ")")

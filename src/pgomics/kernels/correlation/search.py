@@ -7,6 +7,7 @@ that k other partners are known to reach. So the result is that of computing eve
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -85,7 +86,7 @@ def _top_partners(sweep: Sweep[Measure], criteria: Criteria, k: int) -> Iterator
     kept: list[Pairs] = []
     weakest = np.zeros(size)
 
-    def admit(candidates: _Candidates) -> None:
+    def admit(left: Panel, right: Panel, candidates: _Candidates) -> None:
         pairs = concatenate([*kept, search.evaluate(left, right, candidates)])
         kept[:] = [best := keep_strongest(pairs, criteria, size, k)]
         counts = np.bincount(best.a, minlength=size)
@@ -93,7 +94,7 @@ def _top_partners(sweep: Sweep[Measure], criteria: Criteria, k: int) -> Iterator
         weakest[full] = criteria.strength(best)[np.cumsum(counts)[full] - 1]
         np.maximum(search.floors, _float32_below(weakest), out=search.floors)
 
-    def thin(candidates: _Candidates) -> _Candidates:
+    def thin(left: Panel, right: Panel, candidates: _Candidates) -> _Candidates:
         """Under wide margins, exact values of the likeliest rule out most of the others."""
         if len(candidates.pairs) <= 2 * k * size:
             return candidates
@@ -103,13 +104,13 @@ def _top_partners(sweep: Sweep[Measure], criteria: Criteria, k: int) -> Iterator
         owner, partner = candidates.take(likely).pairs.T.astype(np.int64, order="C")
         best = _rank(owner, partner, estimate[likely].astype(np.float64), size, k)
         likeliest = likely[best[best >= 0]]
-        admit(candidates.take(likeliest))
+        admit(left, right, candidates.take(likeliest))
         candidates.bounds[likeliest] = np.nan
         return candidates.reaching(search.floors)
 
     for left, right in sweep.panels():
-        for candidates in search.candidates(left, right, thin):
-            admit(candidates)
+        for candidates in search.candidates(left, right, partial(thin, left, right)):
+            admit(left, right, candidates)
             # Later partners lose a tie, so a row of perfect correlations is final.
             search.floors[weakest >= sweep.measure.ceiling] = np.inf
         del left, right

@@ -65,7 +65,9 @@ class Criteria(NamedTuple):
 
     def strength(self, pairs: Pairs) -> Floats:
         value = pairs.results[R]
-        return np.abs(value) if self.sign == "any" else value if self.sign == "positive" else -value
+        if self.sign == "any":
+            return np.asarray(np.abs(value))
+        return np.asarray(value if self.sign == "positive" else -value)
 
     def select(self, pairs: Pairs, *, defined: bool = False) -> Pairs:
         if defined or self.floor > 0:

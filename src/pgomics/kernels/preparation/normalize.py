@@ -35,7 +35,7 @@ def quantile_normalized(values: Floats, target: Floats) -> Floats:
     run = np.diff(first, append=len(order))
     share = (first + (run - 1) / 2) / (len(order) - 1) if len(order) > 1 else first + 0.5
     normalized = np.full(len(values), np.nan)
-    normalized[order] = np.repeat(_at(target, share), run)
+    normalized[order] = np.repeat(_at(target, np.asarray(share, np.float64)), run)
     return normalized
 
 

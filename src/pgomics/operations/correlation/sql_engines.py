@@ -1,4 +1,4 @@
-"""Runs the paper's five methods. SQL computes every r; only the tests and the ranking are Python's."""
+"""Runs the paper's five methods. SQL computes every r; Python only tests and ranks."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack

@@ -101,7 +101,7 @@ def bicluster_functions(
     table: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for _, genes, samples in stored:
         places = universe.locate(stored.matrix.genes[gene] for gene in genes)
-        table[len(samples)][_class_of(universe, places, in_background[genes].all())] += 1
+        table[len(samples)][_class_of(universe, places, bool(in_background[genes].all()))] += 1
     for n_samples, counts in sorted(table.items()):
         by_class = {name: counts[name] for name in _CLASSES}
         yield one_row(n_samples=n_samples, n_biclusters=counts.total(), **by_class)

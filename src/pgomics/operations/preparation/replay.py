@@ -57,7 +57,7 @@ def prepared_like(db: Database, matrix: Matrix, recipe: Mapping[str, Any] | None
     table = Table(matrix, np.arange(matrix.n_samples))
     for step in remaining:
         _replay(table, step)
-    table.keep(~np.isnan(table.values).all(axis=1), "matching the model's genes")
+    table.keep(np.isnan(table.values).mean(axis=1) < 1, "matching the model's genes")
     db.notice(f'prepared dataset "{matrix.name}" as the model\'s data: {_listed(remaining)}')
     return PreparedMatrix(matrix, table)
 
