@@ -91,6 +91,15 @@ BEGIN
           FROM (SELECT unnest(cells) - shift) AS cell (value) LIMIT ALL) AS cell (score, present);
 END $$;
 
+-- Where each slab of samples starts. The claim of many rows is for the planner, whose statistics do
+-- not know a new version: expecting one gene, it would not spread the self-join over workers.
+CREATE OR REPLACE FUNCTION omics_internal.slabs(n_samples integer, size integer)
+RETURNS SETOF integer LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE ROWS 10000
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY SELECT generate_series(0, n_samples - 1, size);
+END $$;
+
 -- The scalar UDFs of the engine udf_i. The first is equation 1 of the PCA paper.
 CREATE OR REPLACE FUNCTION omics_internal.correlation_from_nlq(
     n float8, l_a float8, l_b float8, q_ab float8, q_aa float8, q_bb float8)

@@ -121,7 +121,8 @@ def vertical_sums(job: Job, rows: range) -> str:
 def i_horizontal_sums(job: Job, rows: range) -> str:
     """SQL-I-Horizontal: a row per variable and a column per sample, joined with itself once.
 
-    Samples beyond `SLAB` go into further rows, whose sums are added up.
+    Samples beyond `SLAB` go into further rows, whose sums are added up. Joining on the slab even
+    if there is one makes it an equi-join, which runs in parallel on every version.
     """
     samples = range(1, min(job.width, SLAB) + 1)
     slabs = job.width > SLAB
@@ -141,7 +142,7 @@ def i_horizontal_sums(job: Job, rows: range) -> str:
         f"SELECT a.h AS a, b.h AS b,\n       {_listed([*columns, *_OWN * job.has_missing])}\n"
         f"FROM {_nested(_wide(job, job.left, rows))} AS a\n"
         f"JOIN {_nested(_wide(job, job.right, None))} AS b\n"
-        f"  ON {'a.slab = b.slab AND ' * slabs}{job.pairing}\nLIMIT ALL"
+        f"  ON a.slab = b.slab AND {job.pairing}\nLIMIT ALL"
     )
     if not slabs:
         return joined
@@ -279,10 +280,10 @@ def _wide(job: Job, source: Source, rows: range | None) -> str:
         for kind in ("xm" if job.has_missing else "x")
         for sample in range(1, min(job.width, SLAB) + 1)
     )
-    each_slab = f", generate_series(0, {job.width - 1}, {SLAB}) AS slab" * slabs
     return (
-        f"SELECT h, {'slab, ' * slabs}n, l, q,\n{_wrapped(columns, ',')}\n"
-        f"FROM {_nested(scored(job, source, rows))} AS scored{each_slab}\nLIMIT ALL"
+        f"SELECT h, slab, n, l, q,\n{_wrapped(columns, ',')}\n"
+        f"FROM {_nested(scored(job, source, rows))} AS scored,\n"
+        f"     omics_internal.slabs({job.width}, {SLAB}) AS slab\nLIMIT ALL"
     )
 
 

@@ -172,7 +172,7 @@ class SqlEngine:
         }
         statement = sqlgen.packed(query, filter(columns.get, columns), n_partners)
         run = db.execute if self._name in ("sql_l", "udf_l") and not pairs else db.query
-        with db.settings(**self._settings()):
+        with db.settings(**self._settings(rescoring=bool(pairs))):
             row: Row = run(statement, *pairs)[0]
         keys = db.unpack(row["key"], np.int64)
         order = np.argsort(keys, kind="stable")
@@ -186,13 +186,16 @@ class SqlEngine:
         again = np.searchsorted(keys, np.sort(db.unpack(row["rescore"], np.int64)))
         return Pairs(*np.divmod(keys, n_partners), results), again
 
-    def _settings(self) -> dict[str, object]:
+    def _settings(self, *, rescoring: bool) -> dict[str, object]:
         settings: dict[str, object] = {
             "jit": "off",
             "work_mem": f"{min(max(self._db.memory_limit >> 13, 64), 1 << 20)}kB",
             "max_parallel_workers_per_gather": 0,
         }
-        if self._name in ("sql_i", "udf_i") and self._comparison.n_pairs > 10_000:
+        if rescoring or self._name not in ("sql_i", "udf_i"):
+            # To the planner a new version has one gene, which makes a nested loop look cheap.
+            settings["enable_nestloop"] = "off"
+        elif self._comparison.n_pairs > 10_000:
             # The planner sees a small table. A bitmap scan deals it out in the smallest shares.
             settings |= {
                 "max_parallel_workers_per_gather": min(self._db.workers.threads - 1, 1024),
