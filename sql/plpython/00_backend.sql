@@ -13,7 +13,7 @@ if not SD:
 $$;
 
 CREATE OR REPLACE FUNCTION omics_internal.python(function text, arguments jsonb, path text)
-RETURNS SETOF bytea[] LANGUAGE plpython3u STABLE
+RETURNS SETOF bytea[] LANGUAGE plpython3u STABLE COST 1000000 ROWS 100
 SET search_path = pg_catalog, pg_temp SET jit = off SET extra_float_digits = 3 AS $$
 plpy.execute("SELECT omics_internal.load_code()")
 from pgomics.backend.entry import Call
@@ -39,23 +39,26 @@ from pgomics.backend.database import run_pending
 run_pending()
 $$;
 
-CREATE OR REPLACE FUNCTION omics_internal.run(function text, arguments jsonb, path text)
-RETURNS SETOF bytea[] LANGUAGE plpgsql STABLE COST 1000000 ROWS 100
-SET search_path = pg_catalog, pg_temp AS $$
+-- PL/Python drops the detail and hint of an iterator's error, so an expected error comes as a last
+-- batch: NULL, then its SQLSTATE, message, detail and hint.
+CREATE OR REPLACE FUNCTION omics_internal.unless_failed(batch bytea[]) RETURNS bytea[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    detail text;
-    error json;
+    never boolean;  -- PERFORM would quote its statement in the error's context.
 BEGIN
-    RETURN QUERY SELECT omics_internal.python(function, arguments, path);
-EXCEPTION WHEN OTHERS OR query_canceled THEN
-    -- An expected error is raised again as it was written; a fault keeps its traceback.
-    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
-    error := substring(detail FROM '^plpy[.]Error: ([[].*)$');
-    IF error IS NULL THEN
-        RAISE;
+    IF batch[1] IS NULL THEN
+        never := omics_internal.fail(convert_from(batch[2], 'UTF8'), convert_from(batch[3], 'UTF8'),
+                                     convert_from(batch[4], 'UTF8'), convert_from(batch[5], 'UTF8'));
     END IF;
-    PERFORM omics_internal.fail(SQLSTATE, error ->> 0, error ->> 1, error ->> 2);
+    RETURN batch;
 END $$;
+
+-- Inlined, this makes each batch when the caller's query asks for it.
+CREATE OR REPLACE FUNCTION omics_internal.run(function text, arguments jsonb, path text)
+RETURNS SETOF bytea[] LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT omics_internal.unless_failed(omics_internal.python(function, arguments, path));
+END;
 
 -- A one-dimensional array without NULLs is a 20-byte header, then its elements.
 DO $do$

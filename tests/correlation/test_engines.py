@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import psycopg
 import pytest
@@ -144,3 +146,16 @@ def test_a_stray_stored_row_never_reaches_compiled_code(sql, store):
     )
     with pytest.raises(InvalidData):
         dataset.correlate(top_k=1, engine="sql_i")
+
+
+@pytest.mark.parametrize("engine", ["blas", "sql_l"])
+def test_a_limit_ends_the_work_early_and_leaves_no_table(sql, store, engine):
+    dataset = store(np.random.default_rng(0).normal(size=(3000 if engine == "blas" else 70, 5)))
+    steps = []
+    sql.add_notice_handler(lambda notice: steps.append(json.loads(notice.message_detail)))
+    sql.execute("SET omics.progress = on; SET omics.memory_limit = '16MB'")
+    query = "SELECT * FROM omics.correlate(%s, engine => %s) LIMIT 3"
+    assert len(sql.execute(query, [dataset.name, engine]).fetchall()) == 3
+    assert all(done < total for done, total in steps)
+    left = "SELECT count(*) FROM pg_class WHERE relnamespace = pg_my_temp_schema()"
+    assert sql.execute(left).fetchone() == (0,)

@@ -4,7 +4,7 @@ import ctypes
 import importlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import plpy
@@ -28,11 +28,11 @@ class Call:
     def __iter__(self) -> Self:
         return self
 
-    def __next__(self) -> list[bytes]:
+    def __next__(self) -> Sequence[bytes | None]:
         return next(self._batches)
 
 
-def _run(function: str, arguments: str, search_path: str) -> Iterator[list[bytes]]:
+def _run(function: str, arguments: str, search_path: str) -> Iterator[Sequence[bytes | None]]:
     db = BackendDatabase(search_path)
     try:
         found = db.query(
@@ -47,12 +47,13 @@ def _run(function: str, arguments: str, search_path: str) -> Iterator[list[bytes
             try:
                 yield batch
             except GeneratorExit:
-                # The transaction is aborting: the operation's clean-up must not reach the server.
+                # The query ended early, or is aborting: clean-up must not reach the server.
                 db.close()
                 raise
     except PgomicsError as error:
-        # PL/Python keeps only the message of an iterator's error; omics_internal.run unpacks it.
-        plpy.error(json.dumps([error.message, error.detail, error.hint]), sqlstate=error.sqlstate)
+        # For omics_internal.unless_failed to raise.
+        parts = error.sqlstate, error.message, error.detail, error.hint
+        yield [None, *((part or "").replace("\0", "").encode(errors="replace") for part in parts)]
 
 
 def compile_kernel(module: str) -> None:

@@ -37,6 +37,9 @@ def wrapper(function: Signature, *, plpython: bool) -> str:
         _decoded(f"batch[{number}]", type_) if plpython else f"NULL::{type_}"
         for number, (_, type_) in enumerate(function.columns, 1)
     )
+    # WITH ORDINALITY prevents inlining, so that a LIMIT cannot stop a function that stores.
+    streams = function.stable and function.returns_set
+    result = "AS batch" if streams else "WITH ORDINALITY AS result (batch)"
     return f"""\
 CREATE OR REPLACE FUNCTION {identifier("omics", function.name)}{function.declaration}
 LANGUAGE sql {"STABLE" if function.stable else "VOLATILE"}
@@ -44,7 +47,7 @@ BEGIN ATOMIC
     SELECT {columns or "count(*)"}
     FROM omics_internal.run({literal(function.name)}, jsonb_build_object(
 {arguments}
-        ), current_setting('search_path')) AS batch;
+        ), current_setting('search_path')) {result};
 END"""
 
 
