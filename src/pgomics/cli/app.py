@@ -3,9 +3,10 @@
 import importlib
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from pgomics import __version__
 from pgomics.cli.commands import COMMANDS, GROUPS, SERVER_COMMANDS
@@ -26,13 +27,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def build_app(chosen: str | None) -> typer.Typer:
-    """The application, in which every command but the chosen one is only a line of help."""
-    app = _new_app()
+    """The application, in which every command but the chosen one is only a name."""
+    app = _new_app(cls=_GroupedCommands)
     app.callback()(_root)
-    for group, commands in GROUPS.items():
-        for name, command in commands.items():
-            if name != chosen or command.target is None:
-                app.command(name, help=command.summary, rich_help_panel=group)(lambda: None)
+    for name, command in COMMANDS.items():
+        if name != chosen or command.target is None:
+            app.command(name)(lambda: None)
     if chosen == "server":
         server = _new_app()
         for name, target in SERVER_COMMANDS.items():
@@ -43,12 +43,22 @@ def build_app(chosen: str | None) -> typer.Typer:
     return app
 
 
-def _new_app() -> typer.Typer:
+class _GroupedCommands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for group, commands in GROUPS.items():
+            with formatter.section(group):
+                formatter.write_dl([(n.ljust(width), c.summary) for n, c in commands.items()])
+
+
+def _new_app(cls: type[TyperGroup] = TyperGroup) -> typer.Typer:
     return typer.Typer(
+        cls=cls,
+        rich_markup_mode=None,  # Rich would take longer to import than all else in --help.
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
 
 

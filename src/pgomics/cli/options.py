@@ -28,6 +28,7 @@ _COMMON_HELP = {
 }
 _OPTIONAL_ARGUMENT = "file"
 _SCALARS = (bool, int, float, Path)
+_METAVARS = {int: "N", float: "X", Path: "FILE"}
 
 
 @dataclass(frozen=True)
@@ -111,11 +112,13 @@ def _option(parameter: inspect.Parameter, help: str) -> Option:
     else:
         kind = str
     if get_origin(kind) is Literal:  # A long list of choices would squeeze the help of all options.
-        metavar, help = "CHOICE", f"{help} [{', '.join(map(str, get_args(kind)))}]"
-    help = _plain(help).replace("[", r"\[")
+        metavar, help = "CHOICE", f"{help} One of: {', '.join(map(str, get_args(kind)))}."
+    elif kind is not bool:
+        metavar = metavar or _METAVARS.get(kind, "TEXT")
+    help = _plain(help)
 
     if default is parameter.empty or name == _OPTIONAL_ARGUMENT:
-        info = typer.Argument(help=help, show_default=False)
+        info = typer.Argument(help=help, metavar=name.upper(), show_default=False)
     else:
         flags = [_flag(name), *([_SHORT_FLAGS[name]] if name in _SHORT_FLAGS else [])]
         if kind is bool and default is not False:
