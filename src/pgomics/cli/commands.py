@@ -23,6 +23,8 @@ GROUPS = {
         "datasets": Command("pgomics.cli.data:datasets", "List the datasets"),
         "genes": Command("pgomics.cli.data:genes", "List a dataset's genes"),
         "samples": Command("pgomics.cli.data:samples", "List a dataset's samples"),
+        "annotate": Command(_DATASET + "annotate", "Add a sample sheet or gene symbols"),
+        "annotations": Command(_DATASET + "annotations", "List a dataset's annotations"),
         "create": Command(_CONNECTION + "create_dataset", "Pivot a table into a dataset"),
         "derive": Command(_CONNECTION + "derive_dataset", "Filter, normalize and correct"),
         "refresh": Command(_CONNECTION + "refresh_dataset", "Rebuild from the source"),
@@ -39,6 +41,7 @@ GROUPS = {
             _DATASET + "differential_correlation", "Pairs that differ between two groups"
         ),
         "nlq": Command(_DATASET + "nlq", "The sufficient statistics n, L and Q"),
+        "explain": Command(_DATASET + "explain", "The SQL that an engine would run"),
     },
     "Principal components": {
         "pca": Command("pgomics.cli.analyses:pca", "Fit and store a model"),
@@ -67,6 +70,9 @@ GROUPS = {
             _DATASET + "stable_biclusters", "Those that persist at other widths"
         ),
         "quantize": Command(_DATASET + "quantize", "Sort the cells into levels"),
+        "elementary-matrix": Command(_DATASET + "elementary_matrix", "The cells at one level"),
+        "shared-levels": Command(_DATASET + "shared_levels", "Where genes share a level"),
+        "residue": Command(_DATASET + "mean_squared_residue", "How additive a block of cells is"),
         "bicluster-results": Command(_CONNECTION + "bicluster_results", "List the stored results"),
         "biclusters": Command(_CONNECTION + "biclusters", "Read a stored result"),
         "bicluster-associations": Command(
@@ -79,6 +85,7 @@ GROUPS = {
             _CONNECTION + "load_gene_sets", "Store a GMT file as a collection"
         ),
         "collections": Command(_CONNECTION + "collections", "List the collections"),
+        "gene-sets": Command(_CONNECTION + "gene_sets", "List a collection's sets"),
         "enrich": Command(_DATASET + "enrich", "Test a list of genes"),
         "enrich-biclusters": Command(
             _CONNECTION + "enrich_biclusters", "Test each bicluster of a result"

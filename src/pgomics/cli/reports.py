@@ -1,6 +1,7 @@
 """The commands that end in an HTML report."""
 
 import re
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,7 @@ def demo(
     name: str | None = None,
     output: Path | None = None,
     seed: int = 0,
+    prepare: bool = True,
     **options: Any,
 ) -> None:
     """Run all three analyses on a made-up study, or on your file, and write a report.
@@ -49,6 +51,7 @@ def demo(
             name, in place of an earlier demo.
         output: The report's file; by default NAME.html.
         seed: For the made-up study.
+        prepare: Filter, normalize and log raw counts first, and log linear intensities.
     """
     if output:
         check_destination(output)
@@ -60,10 +63,15 @@ def demo(
         terminal.say("Its genes are named for what was planted in them.")
         ds = made_up.store_study(db, made_up.synthetic_study(seed), name or "demo")
     announce(terminal, ds)
-    page = ds.report()
+    page = ds.report(prepare=prepare)
     found = page.findings
     for title, part, table, columns in (
-        ("Strongest correlations", found.pairs, "strongest", ["a", "b", "r", "n", "p"]),
+        (
+            f"Strongest correlations among {found.correlated_genes}",
+            found.pairs,
+            "strongest",
+            ["a", "b", "r", "n", "p"],
+        ),
         (
             "Principal components",
             found.pca,
@@ -74,7 +82,7 @@ def demo(
             "Top biclusters",
             found.biclusters,
             "found",
-            ["rank", "pattern", "n_genes", "n_samples", "score", "genes"],
+            ["rank", "pattern", "n_genes", "n_samples", "p", "genes"],
         ),
     ):
         terminal.say("")
@@ -82,10 +90,11 @@ def demo(
         if table in part.tables:
             rows = part.tables[table][columns].head(_SHOWN_ROWS)
             print(table_text(rows, len(rows), styled=sys.stdout.isatty()), end="")
-        else:
-            terminal.say(" ".join(part.notes))
+        for note in part.notes:
+            terminal.say(note)
     terminal.say("")
     _save(page, output or _page_for(ds.name), terminal)
+    terminal.say(f"The dataset stays. Try: pgomics pca {shlex.quote(ds.name)} --show scores")
 
 
 def _page_for(dataset: str) -> Path:

@@ -21,7 +21,7 @@ class Terminal:
         self._step: tuple[str, bool] | None = None
 
     def notice(self, message: str, hint: str | None = None) -> None:
-        tell(NOTICE=message, HINT=hint and self.respell(hint))
+        tell(NOTICE=self.respell(message), HINT=hint and self.respell(hint))
 
     def say(self, line: str) -> None:
         """Write a line of the result, to standard output."""

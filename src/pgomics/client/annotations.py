@@ -1,20 +1,23 @@
 """Driver methods for the annotations of genes and samples."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import Any
 
 import pandas as pd
 
 from pgomics.client.base import DatasetBase
-from pgomics.errors import NotFound, nearest_hint
+from pgomics.errors import InvalidArgument, NotFound, nearest_hint
 from pgomics.operations.annotations import (
     AnnotationType,
+    Stored,
     annotation_names,
     read_annotation,
     store_annotations,
 )
 from pgomics.operations.arguments import Axis
 from pgomics.operations.matrix import lock_own_dataset, open_matrix
+from pgomics.readers.options import MultipleSymbols, ReadOptions
 
 
 class AnnotationMethods(DatasetBase):
@@ -56,6 +59,49 @@ class AnnotationMethods(DatasetBase):
             return self._call("annotate_genes", locals())
         return self._annotate_from_frame("genes", source, key_column, columns, types)
 
+    def annotate(
+        self,
+        sample_sheet: "str | PathLike[str] | pd.DataFrame | None" = None,
+        symbols: "str | PathLike[str] | pd.DataFrame | None" = None,
+        symbol_column: str | None = None,
+        multiple_symbols: MultipleSymbols = "first",
+        decimal: str | None = None,
+        encoding: str = "utf-8",
+    ) -> pd.DataFrame:
+        """Add a sample sheet or gene symbols from files, as load does.
+
+        Args:
+            sample_sheet: A table or a GEO series matrix that describes the samples.
+            symbols: A GEO platform file, or a table of gene names and their symbols.
+            symbol_column: The column with the symbols.
+            multiple_symbols: The symbol of a probe with several ("A /// B"): the first, none
+                (drop) or the whole text (keep).
+            decimal: The sample sheet's decimal mark, "." or ",".
+            encoding: The encoding of text files, such as cp1252 or utf-16.
+        """
+        from pgomics.readers.stream import read_annotations
+
+        if sample_sheet is None and symbols is None:
+            raise InvalidArgument(
+                "there is nothing to annotate with", hint="Pass sample_sheet= or symbols=."
+            )
+        options = ReadOptions(
+            symbol_column=symbol_column,
+            multiple_symbols=multiple_symbols,
+            decimal=decimal,
+            encoding=encoding,
+        )
+        with self._session.database() as db:
+            matrix = lock_own_dataset(db, self.name, self.owner)
+            of_samples, of_genes, notes = read_annotations(
+                matrix.samples, matrix.genes, options, sample_sheet, symbols
+            )
+            stored = store_annotations(matrix, "samples", matrix.samples, of_samples)
+            stored += store_annotations(matrix, "genes", matrix.genes, of_genes)
+            for note in notes:
+                db.notice(note)
+        return pd.DataFrame(stored, columns=list(Stored._fields)).iloc[:, :4]
+
     def set_annotation_type(
         self, annotation: str, type: AnnotationType, axis: Axis = "samples"
     ) -> None:
@@ -88,6 +134,19 @@ class AnnotationMethods(DatasetBase):
     def gene_annotations(self) -> pd.DataFrame:
         """A row per gene and a column per annotation, as floats or categories."""
         return self._annotation_table("genes")
+
+    def gene_labels(self) -> dict[str, str]:
+        """Symbols by gene name, for pictures; with the name too if a symbol could mean another."""
+        with self._session.database(one_snapshot=True) as db:
+            matrix = open_matrix(db, self.name, self.owner)
+            by_symbol, genes = matrix.genes_by_symbol, matrix.genes
+        names = set(genes)
+        return {
+            gene: f"{symbol} ({gene})" if len(positions) > 1 or symbol in names else symbol
+            for symbol, positions in by_symbol.items()
+            for gene in map(genes.__getitem__, positions)
+            if gene != symbol
+        }
 
     def _annotation_table(self, axis: Axis) -> pd.DataFrame:
         with self._session.database(one_snapshot=True) as db:

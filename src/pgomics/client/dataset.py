@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from pgomics.client.annotations import AnnotationMethods
 from pgomics.client.correlation import CorrelationMethods
 from pgomics.client.exact_biclusters import ExactBiclusterMethods
 from pgomics.client.pca import PcaMethods
+from pgomics.client.pictures import PictureMethods
 from pgomics.client.ranked_biclusters import RankedBiclusterMethods
 from pgomics.client.report import ReportMethods
 from pgomics.client.session import Session
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Dataset(
-    AnnotationMethods,
+    PictureMethods,
     CorrelationMethods,
     PcaMethods,
     ExactBiclusterMethods,

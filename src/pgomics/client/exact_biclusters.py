@@ -1,16 +1,12 @@
 """Driver methods for quantization and the exact bicluster searches."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from pgomics.client.base import DatasetBase
 from pgomics.kernels.exact_biclusters.patterns import Approach, Engine, Pattern, Search
 from pgomics.kernels.quantization import Missing, Scale, Scope
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class ExactBiclusterMethods(DatasetBase):
@@ -213,11 +209,3 @@ class ExactBiclusterMethods(DatasetBase):
     ) -> pd.DataFrame:
         """A row per cell, with its value and residue. Arguments as in `mean_squared_residue`."""
         return self._call("bicluster_cells", locals())
-
-    def plot_bicluster(self, genes: Sequence[str], samples: Sequence[str]) -> "Figure":
-        """A heat map and the profiles of these genes, with the other samples for contrast."""
-        from pgomics.report import plots
-
-        cells = self.bicluster_cells(genes, list(self._call("samples", {})["sample"]))
-        values = cells.pivot_table("value", "gene", "sample", dropna=False, sort=False)
-        return plots.bicluster(values, samples)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import pandas as pd
 
-from pgomics.client.annotations import AnnotationMethods
 from pgomics.client.base import DatasetBase, NamedHandle
+from pgomics.client.pictures import PictureMethods
 from pgomics.client.session import Session
 from pgomics.errors import Conflict, InvalidArgument, NotFound, nearest_hint
 from pgomics.kernels.arrays import Floats
@@ -127,13 +127,13 @@ class PcaModel(NamedHandle):
         if kind not in _PLOTS:
             raise InvalidArgument(f'unknown kind "{kind}"', hint=nearest_hint(kind, _PLOTS))
         if kind == "loadings":
-            return plots.loadings(_long(self.loadings, "loading"), **options)
+            return plots.loadings(self._labelled_loadings(), **options)
         if kind == "scree" or self._stored is None or len(self.variance) < 2:
             return plots.scree(self.variance, **options)
         options["color"] = self._annotation(color) if isinstance(color, str) else color
         scores = _long(self.scores, "score")
         if kind == "biplot":
-            return plots.biplot(scores, _long(self.loadings, "loading"), self.variance, **options)
+            return plots.biplot(scores, self._labelled_loadings(), self.variance, **options)
         return plots.scores(scores, self.variance, **options)
 
     def __repr__(self) -> str:
@@ -171,18 +171,19 @@ class PcaModel(NamedHandle):
             )
         return {"model": self.name, "owner": self.owner}
 
-    def _annotation(self, name: str) -> "pd.Series[Any]":
+    def _dataset(self) -> PictureMethods | None:
         query = "SELECT name, owner FROM omics_store.dataset WHERE id = %s"
         found = self._session.sql(query, [self._require_stored().dataset_id])
-        if found.empty:
+        return None if found.empty else PictureMethods(self._session, *found.iloc[0])
+
+    def _annotation(self, name: str) -> "pd.Series[Any] | None":
+        if (dataset := self._dataset()) is None:
             raise NotFound(f'the dataset of model "{self.name}" has gone, with its annotations')
-        annotations = AnnotationMethods(self._session, *found.iloc[0]).sample_annotations()
-        if name not in annotations:
-            raise NotFound(
-                f'the samples have no annotation "{name}"',
-                hint=nearest_hint(name, annotations.columns),
-            )
-        return annotations[name]
+        return dataset._color(name)
+
+    def _labelled_loadings(self) -> pd.DataFrame:
+        labels = dataset.gene_labels() if (dataset := self._dataset()) else {}
+        return _long(self.loadings.rename(index=labels), "loading")
 
 
 def _read_loadings(model: Model) -> pd.DataFrame:

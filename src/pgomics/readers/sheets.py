@@ -1,7 +1,10 @@
 """Tables that describe the samples or genes of a matrix, matched to them by name."""
 
+import re
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from math import isnan
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -11,17 +14,19 @@ from pgomics.readers.files import find_files, identify, label_of, library_errors
 from pgomics.readers.formats import is_path, text_format
 from pgomics.readers.frames import frame_annotations
 from pgomics.readers.geo_fields import sample_record
-from pgomics.readers.grid import Grid
+from pgomics.readers.grid import Grid, Row
 from pgomics.readers.header import column_names, first_full_row
 from pgomics.readers.lines import Lines
 from pgomics.readers.matrix import Annotations, Reading, as_annotations, counted, excerpt
 from pgomics.readers.names import check_storable, unique_names
+from pgomics.readers.numbers import SPREADSHEET_ERROR
 from pgomics.readers.options import ReadOptions
 from pgomics.readers.series_matrix import read_series
 from pgomics.readers.soft import entities, platform_columns
 from pgomics.readers.workbook import open_sheet
 
 _NO_VALUE = ("NA", "N/A", "#N/A", "NaN", "nan")
+_LOCAL_NUMBER = re.compile(r"\d[,'\u00a0\u202f]\d|−")
 
 
 @dataclass
@@ -52,12 +57,17 @@ def read_sheet(source: Any, reading: Reading, of_samples: bool) -> Sheet:
     label = "the sample sheet" if of_samples else "the table of symbols"
     if is_path(source):
         # The options that describe the matrix's own layout do not apply.
-        kept = ReadOptions(encoding=reading.options.encoding, platform=reading.options.platform)
+        given = reading.options
+        kept = ReadOptions(encoding=given.encoding, platform=given.platform, decimal=given.decimal)
         path, *others = find_files(Path(source), reading)
         if others:
             raise InvalidArgument(f"{label} must be one file, not {len(others) + 1:,}")
         own = replace(reading, options=kept, notes=[])
-        return Sheet(label_of(path), _read_file(path, own, of_samples))
+        columns = _read_file(path, own, of_samples)
+        for note in own.notes:
+            if "without a line end" not in note:  # usual in a sheet written by hand
+                reading.note(note)
+        return Sheet(label_of(path), columns)
     import pandas as pd
 
     if not isinstance(source, pd.DataFrame | pd.Series | Mapping):
@@ -74,7 +84,7 @@ def read_sheet(source: Any, reading: Reading, of_samples: bool) -> Sheet:
 def _read_file(path: Path, reading: Reading, of_samples: bool) -> Annotations:
     kind, path = identify(path, reading)
     if kind == "workbook":
-        return _grid_columns(open_sheet(path, reading, first=True))
+        return _grid_columns(open_sheet(path, reading, first=True), of_samples)
     if kind == "parquet":
         import pandas as pd
 
@@ -90,7 +100,8 @@ def _read_file(path: Path, reading: Reading, of_samples: bool) -> Annotations:
         case "soft":
             return _platform(lines, reading)
         case _:
-            return _grid_columns(DelimitedGrid(lines, find_dialect(lines, reading), reading))
+            grid = DelimitedGrid(lines, find_dialect(lines, reading), reading)
+            return _grid_columns(grid, of_samples)
 
 
 def _platform(lines: Lines, reading: Reading) -> Annotations:
@@ -101,7 +112,7 @@ def _platform(lines: Lines, reading: Reading) -> Annotations:
     raise InvalidData(f"{lines.label} has no platform table")
 
 
-def _grid_columns(grid: Grid) -> Annotations:
+def _grid_columns(grid: Grid, has_numbers: bool) -> Annotations:
     while len(grid.head) > 1 and all(row.cells[0].startswith("#") for row in grid.head[:2]):
         grid.take(1)
     if len(grid.head) < 2:
@@ -115,7 +126,32 @@ def _grid_columns(grid: Grid) -> Annotations:
     for row in rows:
         grid.check_width(row, len(names))
     titles = unique_names([name or f"column {column}" for column, name in enumerate(names, 1)])
+    if has_numbers:
+        return {title: _plain_numbers(grid, rows, c, title) for c, title in enumerate(titles)}
     return {title: [row.cell(c) or None for row in rows] for c, title in enumerate(titles)}
+
+
+def _plain_numbers(grid: Grid, rows: list[Row], column: int, title: str) -> list[str | None]:
+    """A column without spreadsheet errors; if it holds numbers such as 0,5, spelled as 0.5."""
+    cells = [row.cell(column) for row in rows]
+    if n_errors := sum(SPREADSHEET_ERROR.fullmatch(cell) is not None for cell in cells):
+        errors = counted(n_errors, "spreadsheet error value")
+        grid.reading.note(f"{errors} in column {excerpt(title)} of {grid.label} read as missing")
+        cells = ["" if SPREADSHEET_ERROR.fullmatch(cell) else cell for cell in cells]
+    numbers = copy(grid.numbers)
+    is_local = any(_LOCAL_NUMBER.search(cell) for cell in cells)
+    if not is_local or any(map(numbers.is_text, cells)):
+        return [cell or None for cell in cells]
+    numbers.settle(cells)
+    values = list(map(numbers.parse, cells))
+    if None in values:
+        row = rows[values.index(None)]
+        grid.reading.note(
+            f"value {excerpt(row.cell(column))} at {grid.place(row.line, column, title)} is "
+            "ambiguous, so the column stays text; pass decimal=',' or decimal='.'"
+        )
+        return [cell or None for cell in cells]
+    return [None if value is None or isnan(value) else f"{value:.15g}" for value in values]
 
 
 def sample_annotations(sheet: Sheet, samples: list[str], reading: Reading) -> Annotations:

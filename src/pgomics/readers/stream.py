@@ -30,6 +30,29 @@ from pgomics.readers.vocabulary import COUNTER_ROWS
 _BLOCKS_AHEAD = 4
 
 
+class _Negatives:
+    """Older files mark a missing cell with a number such as -1 or -999."""
+
+    def __init__(self) -> None:
+        self.count, self.low, self.high, self.maximum = 0, 0.0, -np.inf, 0.0
+
+    def add(self, values: Floats) -> None:
+        if self.count and self.low != self.high:
+            return
+        self.maximum = np.fmax(self.maximum, np.fmax.reduce(values, axis=None))
+        if len(found := values[values < 0]):
+            self.count += len(found)
+            self.low, self.high = min(self.low, found.min()), max(self.high, found.max())
+
+    def report(self, reading: Reading) -> None:
+        # Among small values, -1 is more likely a level of a discretized matrix.
+        if self.low == self.high and self.low % 1 == 0 and self.maximum - self.low > 10:
+            reading.note(
+                f"the only negative value is {self.low:g}, in {counted(self.count, 'cell')}; "
+                f"if it marks missing cells, pass missing={self.low:g}"
+            )
+
+
 class MatrixStream:
     """The samples are known at once. The genes' annotations and the notes are complete only when
     `blocks` has ended; so are the checks, so a consumer must be able to take back what it stored.
@@ -76,11 +99,13 @@ class MatrixStream:
         label = self._raw.label
         annotations: Annotations = {}
         is_empty = np.ones(len(self.samples), dtype=bool)
+        negatives = _Negatives()
         for block in map(self._without_counters, self._raw.blocks):
             if not block.genes:
                 continue
             check_shape(label, len(self.genes) + len(block.genes), len(self.samples))
             values = self._finite(block)
+            negatives.add(values)
             is_empty[is_empty] = np.isnan(values[:, is_empty]).all(axis=0)
             check_storable(block.genes, label)
             extend_annotations(annotations, len(self.genes), block.annotations, len(block.genes))
@@ -91,6 +116,7 @@ class MatrixStream:
             self._reading.note(
                 f"no values in {counted(len(empty), 'sample')}: {quoted_list(empty)}"
             )
+        negatives.report(self._reading)
         self._finish_genes(annotations)
 
     def _without_counters(self, block: GeneBlock) -> GeneBlock:
@@ -153,3 +179,19 @@ def open_source(
         samples = None if sample_sheet is None else read_sheet(sample_sheet, reading, True)
         mapping = None if symbols is None else read_sheet(symbols, reading, False)
         yield MatrixStream(read_source(source, reading), reading, samples, mapping)
+
+
+def read_annotations(
+    samples: list[str], genes: list[str], options: ReadOptions, sample_sheet: Any, symbols: Any
+) -> tuple[Annotations, Annotations, list[str]]:
+    """For a stored matrix: the annotations of its samples and of its genes, and the notes."""
+    of_samples: Annotations = {}
+    of_genes: Annotations = {}
+    with ExitStack() as resources:
+        reading = Reading(options, resources)
+        if sample_sheet is not None:
+            sheet = read_sheet(sample_sheet, reading, True)
+            of_samples = sample_annotations(sheet, samples, reading)
+        if symbols is not None:
+            of_genes = mapped_symbols(genes, read_sheet(symbols, reading, False), reading)
+    return of_samples, of_genes, reading.notes

@@ -38,4 +38,4 @@ class Findings:
     biclusters: Part = field(default_factory=Part)
     drawn_biclusters: list[Bicluster] = field(default_factory=list)
     color: "pd.Series[Any] | None" = None
-    n_correlated: int = 0
+    correlated_genes: str = "all genes"

@@ -10,7 +10,7 @@ from pgomics.report.findings import Bicluster, Findings, Part
 from pgomics.report.page import Html
 from pgomics.report.text import counted
 
-_SCALES = {"counts": "whole numbers", "linear": "linear scale", "log": "log scale"}
+_SCALES = {"counts": "counts", "linear": "linear scale", "log": "log scale"}
 _MOST_ROWS = 12
 
 
@@ -86,16 +86,17 @@ def _pca(findings: Findings) -> Iterator[Html]:
     yield page.row(*bars)
     biplot = plots.biplot(scores, loadings, variance, color=color, top=8)
     pieces = [page.picture(biplot, "The same samples, with the directions of the heaviest genes.")]
-    if "associations" in tables and len(tables["associations"].dropna(subset="p")):
-        strongest = tables["associations"].nsmallest(_MOST_ROWS, "p")
-        caption = "Which annotations go with which components. A batch here is a batch effect."
+    if "associations" in tables and len(tests := tables["associations"].query("fdr <= 0.05")):
+        strongest = tests.nsmallest(_MOST_ROWS, "p")
+        caption = "Annotations that go with a component, at 5% FDR. Look for batches here."
         pieces.append(
             page.table(strongest[["component", "annotation", "r_squared", "fdr"]], caption)
         )
     yield page.row(*pieces)
     if "outliers" in tables:
         outliers = tables["outliers"].query("outlier == True").drop(columns="outlier")
-        verdict = f"Outliers by Hotelling's T² or residual distance, at 5% FDR: {len(outliers):,}."
+        found = counted(len(outliers), "outlier")
+        verdict = f"{found} by Hotelling's T² or residual distance, at 5% FDR."
         yield (
             page.folded(verdict, page.table(outliers, ""))
             if len(outliers)
@@ -108,7 +109,7 @@ def _pairs(findings: Findings) -> Iterator[Html]:
     if "neighbors" not in tables:
         return
     strongest, among = tables["strongest"], tables["among"]
-    caption = f"Pearson correlation among the {findings.n_correlated:,} most variable genes."
+    caption = f"Pearson correlation among {findings.correlated_genes}."
     gene = strongest["a"].iloc[0]
     yield page.row(
         page.table(strongest, caption),
@@ -132,7 +133,7 @@ def _biclusters(findings: Findings) -> Iterator[Html]:
     if (found := findings.biclusters.tables.get("found")) is None:
         return
     if found.empty:
-        yield page.paragraph("No bicluster is significant at p < 0.05.")
+        yield page.paragraph("No bicluster was found.")
         return
     columns = ["rank", "pattern", "n_genes", "n_samples", "residue", "score", "genes"]
     yield page.table(
@@ -143,12 +144,12 @@ def _biclusters(findings: Findings) -> Iterator[Html]:
     for drawn in findings.drawn_biclusters:
         row = found.set_index("rank").to_dict("index")[drawn.rank]
         shape = f"{counted(row['n_genes'], 'gene')} × {counted(row['n_samples'], 'sample')}"
-        yield page.heading(f"{drawn.rank}. {shape}, {row['pattern'].replace('_', ' ')}")
+        yield page.heading(f"{drawn.rank}. {shape}, {row['pattern']}")
         yield from _bicluster(drawn, row["genes"])
 
 
 def _bicluster(drawn: Bicluster, genes: list[str]) -> Iterator[Html]:
-    caption = "Its values, and a line for each gene."
+    caption = "Its values, and a line for each gene; among many, orange ones run against the rest."
     if len(drawn.values) < len(genes):
         caption += f" An even selection of {len(drawn.values):,} of its genes is drawn."
     yield page.picture(plots.bicluster(drawn.values, drawn.samples), caption)

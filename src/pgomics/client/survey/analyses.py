@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from pgomics.client.dataset import Dataset
+from pgomics.client.pictures import labelled
 from pgomics.client.server_errors import our_errors
 from pgomics.client.survey.recorder import Computed, Recorder, call_text, recording
 from pgomics.client.survey.scale import plan_scaling
-from pgomics.errors import NotFound, nearest_hint
 from pgomics.report.findings import Bicluster, Findings
 from pgomics.sqlgen.quoting import literal
 
@@ -43,7 +43,7 @@ class _Survey:
         self.ds, self.session, self.user = ds, ds._session, user
         self.findings = Findings(ds.info)
         self.annotations = ds.sample_annotations()
-        self.labels = _gene_labels(ds)
+        self.labels = ds.gene_labels()
 
     @property
     def on_dataset(self) -> dict[str, Any]:
@@ -54,11 +54,7 @@ class _Survey:
 
     def check(self, color: str | None, collection: str | None) -> None:
         """Unknown names fail now, not after the analyses."""
-        if color is not None and color not in self.annotations:
-            raise NotFound(
-                f'the samples have no annotation "{color}"',
-                hint=nearest_hint(color, self.annotations.columns),
-            )
+        self.ds._color(color)
         if collection is not None:
             self.session.sql("SELECT omics_internal.find('collection', %s, NULL)", [collection])
 
@@ -80,7 +76,8 @@ class _Survey:
                 name = self._free_name("datasets", f"{self.ds.name[:40]}_log")
                 sql.call("derive_dataset", name=name, **self.on_dataset, **plan.arguments)
                 self.ds = Dataset(self.session, name, self.user)
-                message += f"; {self.ds.shape[0]:,} of {info['n_genes']:,} genes are analysed"
+                if (n_kept := self.ds.shape[0]) < info["n_genes"]:
+                    message += f"; {n_kept:,} of {info['n_genes']:,} genes are analysed"
             self.session.messages.notice(message)
             tell(
                 message,
@@ -110,7 +107,7 @@ class _Survey:
             tables["variance"] = variance = sql.call("pca", **self.on_dataset, k=10, model=model)
             tables["scores"] = sql.call("pca_scores", model=model)
             loadings = sql.call("pca_loadings", model=model, then=" WHERE component <= 2")
-            tables["loadings"] = self._labelled(loadings[loadings["component"] <= 2], "gene")
+            tables["loadings"] = labelled(loadings[loadings["component"] <= 2], self.labels, "gene")
             if len(self.annotations.columns):
                 tables["associations"] = sql.call("pca_associations", model=model)
             if len(tables["scores"]) >= 10 * len(variance):  # Fewer samples cannot single one out.
@@ -134,7 +131,8 @@ class _Survey:
                 .sort_values("sd", ascending=False, kind="stable")
             )
             genes = self._most_variable(by_spread["gene"], _MOST_CORRELATED_GENES)
-            self.findings.n_correlated = len(genes.value)
+            if len(by_spread) > _MOST_CORRELATED_GENES:
+                self.findings.correlated_genes = f"the {len(genes.value):,} most variable genes"
             pairs = sql.call(
                 "correlate",
                 **self.on_dataset,
@@ -154,20 +152,22 @@ class _Survey:
                 ("among", linked),
                 ("variable", self._most_variable(by_spread["gene"], _HEATMAP_GENES)),
             ):
-                tables[name] = self._labelled(
-                    sql.call("correlate", **self.on_dataset, genes=chosen), "a", "b"
+                tables[name] = labelled(
+                    sql.call("correlate", **self.on_dataset, genes=chosen), self.labels, "a", "b"
                 )
-            tables["strongest"] = self._labelled(pairs.head(_PAIRS), "a", "b")
-            tables["neighbors"] = self._labelled(neighbors, "gene")
+            tables["strongest"] = labelled(pairs.head(_PAIRS), self.labels, "a", "b")
+            tables["neighbors"] = labelled(neighbors, self.labels, "gene")
 
     def bicluster(self, collection: str | None) -> None:
         with recording(self.session, self.findings.biclusters, "biclusters") as sql:
-            found = sql.call(
-                "bicluster", **self.on_dataset, top=_BICLUSTERS, then=" WHERE p < 0.05"
-            )
-            found = found[found["p"] < 0.05]
-            labelled = found.assign(genes=found["genes"].map(self._label_all))
-            self.findings.biclusters.tables["found"] = labelled
+            found = sql.call("bicluster", **self.on_dataset, top=_BICLUSTERS)
+            if n_weak := int((found["p"] >= 0.05).sum()):
+                self.session.messages.notice(
+                    f"{n_weak} of these {len(found)} may be chance: they are not significant at"
+                    " p < 0.05, once the size of the search is allowed for"
+                )
+            tables = self.findings.biclusters.tables
+            tables["found"] = found.assign(genes=found["genes"].map(self._label_all))
             for row in found.head(_DRAWN_BICLUSTERS).to_dict("records"):
                 genes = row["genes"]
                 places = np.linspace(0, len(genes) - 1, min(len(genes), _MOST_DRAWN_GENES))
@@ -194,20 +194,3 @@ class _Survey:
 
     def _label_all(self, genes: Iterable[str]) -> list[str]:
         return [self.labels.get(gene, gene) for gene in genes]
-
-    def _labelled(self, rows: pd.DataFrame, *columns: str) -> pd.DataFrame:
-        return rows.assign(**{column: self._label_all(rows[column]) for column in columns})
-
-
-def _gene_labels(ds: Dataset) -> dict[str, str]:
-    """A gene's symbol; with its name too, if the symbol could mean another gene."""
-    annotations = ds.gene_annotations()
-    if "symbol" not in annotations:
-        return {}
-    symbols = annotations["symbol"].dropna().astype(str)
-    ambiguous = symbols.duplicated(keep=False) | symbols.isin(annotations.index)
-    return {
-        gene: f"{symbol} ({gene})" if is_ambiguous else symbol
-        for gene, symbol, is_ambiguous in zip(symbols.index, symbols, ambiguous, strict=True)
-        if symbol != gene
-    }

@@ -69,7 +69,7 @@ def neighborhood(
     """
     neighbors = neighbors.dropna(subset="r").sort_values("r", key=abs, ascending=False)
     style.require_rows(neighbors, "neighbours")
-    figure, ax = style.canvas(ax, 5.6, 4.6)
+    figure, ax = style.canvas(ax, 5.8, 4.0 if len(neighbors) <= 16 else 5.8)
     r = neighbors["r"].to_numpy(float)
     angles = np.linspace(0, 2 * np.pi, len(r), endpoint=False) + np.pi / len(r)
     places = np.column_stack([np.sin(angles), np.cos(angles)])
@@ -84,20 +84,23 @@ def neighborhood(
     spokes = [np.array([(0, 0), place]) for place in places]
     ax.add_collection(LineCollection(spokes, colors=colors, linewidths=widths, alpha=0.7, zorder=1))
     ax.scatter(places[:, 0], places[:, 1], c=colors, s=min(90, 2500 / len(r)), edgecolors="white")
+    is_radial = len(r) > 16
+    separator = "  " if is_radial else "\n"
     for name, value, angle, (x, y) in zip(neighbors["gene"], r, angles, places, strict=True):
         ax.text(
             1.1 * x,
-            1.1 * y,
-            f"{style.literal(name, 20)}  {value:.2f}",
+            (1.1 if is_radial else 1.2) * y,
+            f"{style.literal(name, 24)}{separator}{value:.2f}",
             ha="left" if x >= 0 else "right",
             va="center",
             fontsize=style.SMALL if len(r) <= 30 else style.SMALL - 2,
-            rotation=0 if len(r) <= 16 else 90 - np.degrees(angle) % 180,
+            rotation=90 - np.degrees(angle) % 180 if is_radial else 0,
             rotation_mode="anchor",
         )
     box = {"boxstyle": "round,pad=0.45", "facecolor": style.INK, "edgecolor": "white"}
     ax.text(0, 0, style.literal(gene), ha="center", va="center", color="white", size=9, bbox=box)
-    ax.set(xlim=(-1.3, 1.3), ylim=(-1.3, 1.3), aspect="equal")
+    height = 2 if is_radial else 1.35  # Room for the names.
+    ax.set(xlim=(-2, 2), ylim=(-height, height), aspect="equal")
     ax.set_axis_off()
     return figure
 

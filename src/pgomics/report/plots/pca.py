@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pgomics.errors import InvalidArgument
 from pgomics.report.plots import style
@@ -25,7 +25,7 @@ def scree(variance: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
         component, variance["cumulative_ratio"], ".-", color=style.INK, lw=1, label="cumulative"
     )
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.3g}%"))
     ax.set(xlabel="component", ylabel="variance explained", xlim=(0.4, component.max() + 0.6))
     ax.legend(frameon=False, fontsize=style.SMALL, loc="center right")
     return figure
@@ -80,20 +80,21 @@ def biplot(
     top: int = 10,
     ax: Axes | None = None,
 ) -> Figure:
-    """The scores, with an arrow for each of the `top` genes, all lengthened by one factor."""
+    """The scores, and for the `top` genes an arrow in proportion to loading × sdev."""
     points = _plane(scores, "sample", "score", components)
     genes = _plane(loadings, "gene", "loading", components)
     # Taking turns between the two components keeps one module from supplying every arrow.
     turn = genes.abs().rank(ascending=False, method="first").min(axis=1)
     arrows = genes.iloc[np.argsort(turn.to_numpy(), kind="stable")[:top]]
     style.require_rows(arrows, "genes")
-    arrows = arrows * 0.85 * (points.abs().max() / arrows.abs().max()).min()
+    arrows = arrows * points.std()
+    arrows = arrows * 0.65 * (points.abs().max() / arrows.abs().max()).min()
     figure, ax = style.canvas(ax, 5.8, 3.8)
     _draw_samples(ax, points, variance, color, alpha=0.55)
     line = {"arrowstyle": "-|>", "color": style.INK, "lw": 0.7, "shrinkA": 0, "mutation_scale": 7}
     for x, y in arrows.to_numpy():
         ax.annotate("", (x, y), (0, 0), arrowprops=line)
-    ax.update_datalim(arrows.to_numpy())
+    ax.update_datalim(arrows.to_numpy() * (2, 1.2))  # Room for the names.
     _name_points(ax, arrows, style.INK)
     return figure
 
@@ -138,19 +139,21 @@ def _draw_samples(
 
 
 def _name_points(ax: Axes, points: pd.DataFrame, color: str) -> None:
-    """Write each name beside its point, towards the middle, moved down past earlier names."""
+    """Write each name beside its point, on the outside if it fits, and clear of other names."""
     ax.autoscale_view()
     places = ax.transLimits.transform(points.to_numpy())
-    line_height, letter_width = 0.04, 0.016
-    taken: list[tuple[float, float, float]] = []
+    middle = ax.transLimits.transform((0, 0))[0]
+    line_height, letter_width = 0.042, 0.017
+    taken = [(x - 0.01, x + 0.01, y) for x, y in places]
     for index in np.argsort(-places[:, 1]):
-        (x, y), name = places[index], style.literal(points.index[index], 20)
+        (x, y), name = places[index], style.literal(points.index[index], 24)
         width = letter_width * len(name)
-        leftwards = x + width > 0.98 or width + 0.02 < x < 0.5
-        left = x - 0.015 - width if leftwards else x + 0.015
-        for other_left, other_right, other_y in sorted(taken, key=lambda box: -box[2]):
-            if left < other_right and other_left < left + width and other_y - y < line_height:
-                y = other_y - line_height
+        leftwards = x + width > 0.98 or width + 0.02 < x < middle
+        left = x - 0.02 - width if leftwards else x + 0.02
+        crossed = [level for start, end, level in taken if left < end and start < left + width]
+        choices = [y + step * line_height / 2 for step in sorted(range(-20, 21), key=abs)]
+        free = (c for c in choices if all(abs(c - level) >= line_height for level in crossed))
+        y = next((choice for choice in free if 0.02 < choice < 1), y)
         taken.append((left, left + width, y))
         ax.annotate(
             name,
@@ -161,6 +164,7 @@ def _name_points(ax: Axes, points: pd.DataFrame, color: str) -> None:
             va="center",
             fontsize=style.SMALL - 1,
             color=color,
+            bbox={"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.5},
             arrowprops={
                 "arrowstyle": "-",
                 "color": style.GREY,

@@ -2,7 +2,9 @@
 
 import io
 import re
+import textwrap
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any, Literal
 
 import numpy as np
@@ -22,12 +24,13 @@ CATEGORIES = (
     *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"),
     *("#332288", "#999933", "#882255", "#44AA99", "#222222"),
 )
+ORANGE = CATEGORIES[1]
 BLUE, RED, INK, MUTED, GREY = "#0072B2", "#C8412C", "#22272E", "#6A737D", "#C5CAD1"
 DIVERGING = colormaps["RdBu_r"].with_extremes(bad=GREY)
 SEQUENTIAL = colormaps["viridis"].with_extremes(bad=GREY)
 SMALL = 8
 
-_LONGEST_LABEL = 32
+_LONGEST_LABEL, _LEGEND_WIDTH = 32, 22
 
 
 class NotebookFigure(Figure):
@@ -80,7 +83,7 @@ def name_ticks(
         return
     axis.set_ticks(range(len(listed)), [literal(name) for name in listed])
     axis.set_tick_params(
-        labelsize=SMALL if len(listed) <= most / 2 else SMALL - 2,
+        labelsize=SMALL if len(listed) <= most / 2 else SMALL - 2.5,
         labelrotation=90 if side == "x" else 0,
         length=0,
     )
@@ -88,7 +91,7 @@ def name_ticks(
 
 def color_bar(ax: Axes, colors: ScalarMappable, label: str, left: float = 1.03) -> None:
     bar = ax.figure.colorbar(colors, cax=ax.inset_axes((left, 0, 0.03, 0.36)))
-    bar.set_label(label, fontsize=SMALL, color=INK)
+    bar.ax.set_title(label, fontsize=SMALL, color=INK, loc="left")
     bar.ax.tick_params(labelsize=SMALL - 1, length=2, color=MUTED)
     bar.ax.spines[:].set_visible(False)
 
@@ -112,7 +115,7 @@ def annotation_colors(
     labels = values.dropna().astype(str).reindex(names)
     commonest = sorted(labels.value_counts().index[: len(CATEGORIES)], key=_natural_order)
     palette = dict(zip(commonest, CATEGORIES, strict=False))
-    key = [(literal(label), color) for label, color in palette.items()]
+    key = list(zip(_legend_labels(commonest), CATEGORIES, strict=False))
     if not labels.isin(commonest).all():
         key.append(("other or none", GREY))
     legend(ax, key, title)
@@ -133,6 +136,15 @@ def legend(ax: Axes, key: list[tuple[str, str]], title: str = "") -> None:
         borderaxespad=0,
         handletextpad=0.1,
     )
+
+
+def _legend_labels(labels: list[str]) -> list[str]:
+    """Long ones, such as GEO's descriptions, lose the words that all begin with, and wrap."""
+    places = zip(*(label.split(" ")[:-1] for label in labels), strict=False)
+    shared = " ".join(words[0] for words in takewhile(lambda w: len(set(w)) == 1, places))
+    if shared and max(map(len, labels)) > _LEGEND_WIDTH:
+        labels = [f"…{label.removeprefix(shared)}" for label in labels]
+    return [textwrap.fill(literal(label, 2 * _LEGEND_WIDTH), _LEGEND_WIDTH) for label in labels]
 
 
 def _natural_order(label: str) -> str:
