@@ -24,6 +24,9 @@ RETURN CASE length(payload)
                          chr(get_byte(payload, 0)), chr(get_byte(payload, 1)))
 END;
 
+CREATE OR REPLACE FUNCTION omics_internal.caller() RETURNS name
+LANGUAGE sql STABLE PARALLEL SAFE RETURN omics_sealed.caller();
+
 -- The id of what a name means to the caller: their own, else the only one shared with them.
 -- `kind` is a table of omics_store with id, owner and name; row security hides the forbidden.
 CREATE OR REPLACE FUNCTION omics_internal.find(kind text, name text, owner text) RETURNS bigint
@@ -39,8 +42,8 @@ BEGIN
         INTO ids, owners USING name, owner;
     IF cardinality(ids) = 1 THEN
         RETURN ids[1];
-    ELSIF current_user::text = ANY (owners) THEN
-        RETURN ids[array_position(owners, current_user::text)];
+    ELSIF omics_internal.caller()::text = ANY (owners) THEN
+        RETURN ids[array_position(owners, omics_internal.caller()::text)];
     ELSIF cardinality(ids) > 1 THEN
         PERFORM omics_internal.fail(
             '22023', format('%s name "%s" is ambiguous', noun, name),

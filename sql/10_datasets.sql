@@ -10,14 +10,16 @@ COMMENT ON FUNCTION omics.create_dataset IS
 'Pivot a table or view with a row per cell into a dataset.
 absent: missing or zero. duplicates: error, mean, median, max or sum.';
 
-CREATE OR REPLACE FUNCTION omics.refresh_dataset(name text, upstream boolean DEFAULT true)
+CREATE OR REPLACE FUNCTION omics.refresh_dataset(
+    name text, upstream boolean DEFAULT true, max_loss float8 DEFAULT 1)
 RETURNS TABLE (
     name text, changed boolean, n_genes integer, n_samples integer, genes_added integer,
     genes_removed integer, samples_added integer, samples_removed integer, cells_changed bigint)
 LANGUAGE sql VOLATILE AS 'operation refresh.refresh_dataset';
 COMMENT ON FUNCTION omics.refresh_dataset IS
 'Rebuild a dataset from its source with the same options, and report what changed.
-Annotations and grants stay. With upstream, the datasets that it derives from are rebuilt first.';
+Annotations and grants stay. With upstream, the datasets that it derives from are rebuilt first.
+It fails if a source table has lost more than the share max_loss of its cells.';
 
 CREATE OR REPLACE FUNCTION omics.drop_dataset(
     name text, if_exists boolean DEFAULT false, owner text DEFAULT NULL)

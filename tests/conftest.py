@@ -3,19 +3,20 @@
 import itertools
 import os
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 import pgomics
 from pgomics.client.installer import install
 from pgomics.embedded import EmbeddedServer
 from pgomics.operations.datasets import store_dataset
+from tests.support import as_role, value
 
 ROOT = Path(__file__).parent.parent
 numbers = itertools.count()
@@ -141,9 +142,11 @@ def sql(url):
         yield connection
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def connect_as(url):
-    return lambda role: pgomics.connect(make_conninfo(url, user=role, password=role))
+    """Connects the driver as a role of `new_role`, until the test ends."""
+    with ExitStack() as opened:
+        yield lambda role, to=url: opened.enter_context(pgomics.connect(as_role(to, role)))
 
 
 @pytest.fixture(scope="session")
@@ -169,3 +172,18 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the real data is not here")
     return folder
+
+
+@pytest.fixture
+def analyst(url, server_url, new_role, connect_as):
+    """Connects as a new ordinary role with a schema of its own. It has a `role` and a `url`."""
+
+    def make(to=url):
+        role = new_role()
+        database = make_conninfo(server_url, dbname=conninfo_to_dict(to)["dbname"])
+        value(database, f"CREATE SCHEMA AUTHORIZATION {role}")
+        connection = connect_as(role, to)
+        connection.role, connection.url = role, as_role(to, role)
+        return connection
+
+    return make

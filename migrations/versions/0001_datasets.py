@@ -5,21 +5,50 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
+IDENTITY = """
+-- Rows name their owner in text, since a regrole fails a restore where its role is missing. But a
+-- name can pass to another role. So each name in use has an empty table here, whose one policy
+-- names the role: PostgreSQL keeps that link through a rename and a dump, and cuts it on a drop.
+CREATE SCHEMA omics_role;
+
+-- The name that the caller's rows are under; NULL if there is none yet.
+CREATE FUNCTION omics_sealed.caller() RETURNS name
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT c.relname FROM pg_policy AS p JOIN pg_class AS c ON c.oid = p.polrelid
+            WHERE c.relnamespace = 'omics_role'::regnamespace
+              AND p.polroles[1] = quote_ident(current_user)::regrole);
+END $$;
+
+-- The names of the roles whose rights the caller has.
+CREATE FUNCTION omics_sealed.memberships() RETURNS name[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(SELECT c.relname FROM pg_policy AS p JOIN pg_class AS c ON c.oid = p.polrelid
+                 WHERE c.relnamespace = 'omics_role'::regnamespace
+                   AND p.polroles <> '{0}' AND pg_has_role(p.polroles[1], 'USAGE'));
+END $$;
+"""
+
 ROW_SECURITY = """
 CREATE PROCEDURE omics_sealed.protect(target regclass, readable text, writable text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- A role that could choose an id could claim one that is about to be another's.
-    columns text := (SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute
-                     WHERE attrelid = target AND attnum > 0 AND attidentity = '');
+    private name;
 BEGIN
+    -- Row estimates would give away the values in the planner's statistics. It needs only keys.
+    FOR private IN
+        SELECT attname FROM pg_attribute WHERE attrelid = target AND attnum > 0 AND NOT (
+            atttypid IN ('integer'::regtype, 'bigint'::regtype)
+            AND attnum IN (SELECT unnest(indkey) FROM pg_index WHERE indrelid = target))
+    LOOP
+        EXECUTE format('ALTER TABLE %s ALTER %I SET STATISTICS 0', target, private);
+    END LOOP;
     EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', target);
     EXECUTE format('CREATE POLICY reading ON %s FOR SELECT USING (%s)', target, readable);
     EXECUTE format('CREATE POLICY adding ON %s FOR INSERT WITH CHECK (%s)', target, writable);
     EXECUTE format('CREATE POLICY changing ON %s FOR UPDATE USING (%s)', target, writable);
     EXECUTE format('CREATE POLICY deleting ON %s FOR DELETE USING (%s)', target, writable);
-    EXECUTE format('GRANT SELECT, DELETE, INSERT (%2$s), UPDATE (%2$s) ON %1$s TO omics_user',
-                   target, columns);
 END $$;
 
 CREATE FUNCTION omics_sealed.delete_children() RETURNS trigger
@@ -38,8 +67,8 @@ BEGIN
     CALL omics_sealed.protect(
         child,
         format('%I = ANY (ARRAY(SELECT p.id FROM %s AS p))', key, parent),
-        format('%I = ANY (ARRAY(SELECT p.id FROM %s AS p WHERE p.owner = current_user))',
-               key, parent));
+        format('%I = ANY (ARRAY(SELECT p.id FROM %s AS p
+                                WHERE p.owner = (SELECT omics_sealed.caller())))', key, parent));
     EXECUTE format('CREATE TRIGGER %I AFTER DELETE ON %s FOR EACH ROW
                     EXECUTE FUNCTION omics_sealed.delete_children(%L, %L)',
                    'delete ' || child, parent, child, key);
@@ -71,7 +100,7 @@ CREATE POLICY reading ON omics_internal.operation FOR SELECT USING (true);
 """
 
 DATASETS = """
--- Roles and source tables are kept by name: a dangling regrole or regclass fails a restore.
+-- The source table is kept by name: a dangling regclass fails a restore.
 CREATE TABLE omics_store.dataset (
     id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     owner      name NOT NULL DEFAULT current_user,
@@ -84,9 +113,9 @@ CREATE TABLE omics_store.dataset (
 );
 CALL omics_sealed.protect(
     'omics_store.dataset',
-    $$owner = current_user
-      OR readers && ARRAY(SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'USAGE'))$$,
-    'owner = current_user');
+    $$owner = (SELECT omics_sealed.caller())
+      OR readers && (SELECT omics_sealed.memberships())$$,
+    'owner = (SELECT omics_sealed.caller())');
 
 CREATE TABLE omics_store.version (
     id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -105,14 +134,14 @@ CREATE TABLE omics_store.version (
 );
 CREATE INDEX ON omics_store.version (dataset);
 ALTER TABLE omics_store.version
-    ALTER genes SET STORAGE EXTERNAL, ALTER genes SET STATISTICS 0,
-    ALTER samples SET STORAGE EXTERNAL, ALTER samples SET STATISTICS 0,
+    ALTER genes SET STORAGE EXTERNAL,
+    ALTER samples SET STORAGE EXTERNAL,
     ALTER recipe SET STORAGE EXTERNAL;
 CALL omics_sealed.protect(
     'omics_store.version',
     'dataset = ANY (ARRAY(SELECT d.id FROM omics_store.dataset AS d))',
-    $$owner = current_user AND dataset = ANY (ARRAY(
-        SELECT d.id FROM omics_store.dataset AS d WHERE d.owner = current_user))$$);
+    $$(dataset, owner) IN (SELECT d.id, d.owner FROM omics_store.dataset AS d)
+      AND owner = (SELECT omics_sealed.caller())$$);
 
 -- The I-Horizontal form. NaN marks a missing cell, and a statistic that is undefined.
 CREATE TABLE omics_store.expression (
@@ -128,7 +157,7 @@ CREATE TABLE omics_store.expression (
     PRIMARY KEY (version, position)
 ) WITH (toast_tuple_target = 8160);
 ALTER TABLE omics_store.expression
-    ALTER expression SET STORAGE EXTERNAL, ALTER expression SET STATISTICS 0;
+    ALTER expression SET STORAGE EXTERNAL;
 -- Partial, so that a read by position never picks it for a version that has no statistics yet.
 CREATE INDEX expression_by_gene ON omics_store.expression (version, gene) WHERE gene IS NOT NULL;
 CALL omics_sealed.attach('omics_store.expression', 'version', 'omics_store.version');
@@ -164,5 +193,5 @@ CALL omics_sealed.attach('omics_store.annotation', 'dataset', 'omics_store.datas
 
 
 def upgrade() -> None:
-    for script in (ROW_SECURITY, INSTALLATION, DATASETS):
+    for script in (IDENTITY, ROW_SECURITY, INSTALLATION, DATASETS):
         op.get_bind().exec_driver_sql(script)

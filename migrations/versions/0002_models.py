@@ -32,18 +32,18 @@ CREATE TABLE omics_store.model (
     UNIQUE (name, owner)
 );
 ALTER TABLE omics_store.model
-    ALTER recipe SET STORAGE EXTERNAL, ALTER recipe SET STATISTICS 0,
-    ALTER sample_squares SET STORAGE EXTERNAL, ALTER sample_squares SET STATISTICS 0,
-    ALTER genes SET STORAGE EXTERNAL, ALTER genes SET STATISTICS 0,
-    ALTER samples SET STORAGE EXTERNAL, ALTER samples SET STATISTICS 0,
-    ALTER center SET STORAGE EXTERNAL, ALTER center SET STATISTICS 0,
-    ALTER weight SET STORAGE EXTERNAL, ALTER weight SET STATISTICS 0;
+    ALTER recipe SET STORAGE EXTERNAL,
+    ALTER sample_squares SET STORAGE EXTERNAL,
+    ALTER genes SET STORAGE EXTERNAL,
+    ALTER samples SET STORAGE EXTERNAL,
+    ALTER center SET STORAGE EXTERNAL,
+    ALTER weight SET STORAGE EXTERNAL;
 -- Sharing a dataset shares its owner's models of it, but not those of data that it no longer holds.
 CALL omics_sealed.protect(
     'omics_store.model',
-    $$owner = current_user
+    $$owner = (SELECT omics_sealed.caller())
       OR (version, owner) IN (SELECT d.version, d.owner FROM omics_store.dataset AS d)$$,
-    'owner = current_user');
+    'owner = (SELECT omics_sealed.caller())');
 
 -- A column of U, S and V in X = USV'. V is NaN for a sample that was left out.
 CREATE TABLE omics_store.component (
@@ -55,8 +55,8 @@ CREATE TABLE omics_store.component (
     PRIMARY KEY (model, component)
 );
 ALTER TABLE omics_store.component
-    ALTER right_vector SET STORAGE EXTERNAL, ALTER right_vector SET STATISTICS 0,
-    ALTER loadings SET STORAGE EXTERNAL, ALTER loadings SET STATISTICS 0;
+    ALTER right_vector SET STORAGE EXTERNAL,
+    ALTER loadings SET STORAGE EXTERNAL;
 CALL omics_sealed.attach('omics_store.component', 'model', 'omics_store.model');
 """
 

@@ -25,10 +25,12 @@ CREATE TABLE omics_store.quantization (
 );
 CREATE INDEX ON omics_store.quantization (version);
 CALL omics_sealed.attach('omics_store.quantization', 'version', 'omics_store.version');
-CREATE POLICY own_reading ON omics_store.quantization FOR SELECT USING (owner = current_user);
+CREATE POLICY own_reading ON omics_store.quantization FOR SELECT
+    USING (owner = (SELECT omics_sealed.caller()));
 CREATE POLICY own_locking ON omics_store.quantization FOR UPDATE
-    USING (owner = current_user) WITH CHECK (false);
-CREATE POLICY own_deleting ON omics_store.quantization FOR DELETE USING (owner = current_user);
+    USING (owner = (SELECT omics_sealed.caller())) WITH CHECK (false);
+CREATE POLICY own_deleting ON omics_store.quantization FOR DELETE
+    USING (owner = (SELECT omics_sealed.caller()));
 
 -- One level of equation 8: the rows and the columns that are not empty, with their positions.
 -- A row per bitmap would take ten times as long to write and read; the views show them so.
@@ -47,10 +49,10 @@ CREATE TABLE omics_store.elementary_matrix (
     PRIMARY KEY (quantization, level)
 ) WITH (toast_tuple_target = 8160);
 ALTER TABLE omics_store.elementary_matrix
-    ALTER genes SET STORAGE EXTERNAL, ALTER genes SET STATISTICS 0,
-    ALTER gene_bitmaps SET STORAGE EXTERNAL, ALTER gene_bitmaps SET STATISTICS 0,
-    ALTER samples SET STORAGE EXTERNAL, ALTER samples SET STATISTICS 0,
-    ALTER sample_bitmaps SET STORAGE EXTERNAL, ALTER sample_bitmaps SET STATISTICS 0;
+    ALTER genes SET STORAGE EXTERNAL,
+    ALTER gene_bitmaps SET STORAGE EXTERNAL,
+    ALTER samples SET STORAGE EXTERNAL,
+    ALTER sample_bitmaps SET STORAGE EXTERNAL;
 CALL omics_sealed.attach(
     'omics_store.elementary_matrix', 'quantization', 'omics_store.quantization');
 """

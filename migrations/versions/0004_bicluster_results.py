@@ -21,9 +21,9 @@ CREATE TABLE omics_store.bicluster_result (
 -- Sharing a dataset shares its owner's results, but not those of data that it no longer holds.
 CALL omics_sealed.protect(
     'omics_store.bicluster_result',
-    $$owner = current_user
+    $$owner = (SELECT omics_sealed.caller())
       OR (version, owner) IN (SELECT d.version, d.owner FROM omics_store.dataset AS d)$$,
-    'owner = current_user');
+    'owner = (SELECT omics_sealed.caller())');
 
 CREATE TABLE omics_store.bicluster (
     result         bigint NOT NULL,
@@ -53,9 +53,9 @@ CREATE TABLE omics_store.collection (
 );
 CALL omics_sealed.protect(
     'omics_store.collection',
-    $$owner = current_user
-      OR readers && ARRAY(SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'USAGE'))$$,
-    'owner = current_user');
+    $$owner = (SELECT omics_sealed.caller())
+      OR readers && (SELECT omics_sealed.memberships())$$,
+    'owner = (SELECT omics_sealed.caller())');
 
 CREATE TABLE omics_store.gene_set (
     collection  bigint NOT NULL,

@@ -5,7 +5,8 @@ RETURNS SETOF bytea[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_t
 BEGIN
     PERFORM omics_internal.fail(
         '0A000', format('omics.%s cannot run from SQL on this server', function),
-        'pgomics was installed without PL/Python, so SQL reads stored data and results only.',
+        'pgomics was installed without PL/Python, so SQL reads stored data and results only.'
+        || format(' The call was omics.%s with %s.', function, arguments),
         'Call it from the pgomics Python driver or command line.');
 END $$;
 

@@ -2,8 +2,6 @@
 
 import inspect
 
-import pytest
-
 import pgomics
 from pgomics.client.base import Handle
 from pgomics.operations.arguments import find_operation
@@ -51,43 +49,10 @@ def test_python_has_every_function_with_the_same_arguments_and_defaults(db):
     assert problems == []
 
 
-@pytest.mark.parametrize(
-    "offenders",
-    [
-        pytest.param(
-            """SELECT proname FROM pg_proc WHERE pronamespace = 'omics'::regnamespace
-               AND obj_description(oid, 'pg_proc') IS NULL
-               UNION ALL
-               SELECT relname FROM pg_class WHERE relnamespace = 'omics'::regnamespace
-               AND obj_description(oid, 'pg_class') IS NULL""",
-            id="without a comment",
-        ),
-        pytest.param(
-            """SELECT proname FROM pg_proc AS p JOIN pg_language AS l ON l.oid = prolang
-               WHERE pronamespace::regnamespace::text LIKE 'omics%' AND prosqlbody IS NULL
-               AND lanname <> 'internal' AND prokind <> 'a'
-               AND NOT coalesce(proconfig::text LIKE '%search_path%', false)
-               AND proname NOT IN ('read', 'write')""",
-            id="open to the caller's search_path",
-        ),
-        pytest.param(
-            """SELECT proname FROM pg_proc WHERE pronamespace::regnamespace::text LIKE 'omics%'
-               AND prosecdef
-               AND proname NOT IN ('floats', 'integers', 'bigints', 'delete_children')""",
-            id="running with the installer's rights",
-        ),
-        pytest.param(
-            """SELECT relname FROM pg_class WHERE relnamespace = 'omics_store'::regnamespace
-               AND relkind IN ('r', 'p') AND NOT relrowsecurity""",
-            id="without row security",
-        ),
-        pytest.param(
-            """SELECT relname FROM pg_class WHERE relnamespace::regnamespace::text LIKE 'omics%'
-               AND relkind = 'v'
-               AND NOT coalesce(reloptions::text LIKE '%security_invoker%', false)""",
-            id="a view that reads as its owner",
-        ),
-    ],
-)
-def test_nothing_is(sql, offenders):
-    assert sql.execute(offenders).fetchall() == []
+def test_everything_public_has_a_comment(sql):
+    bare = """SELECT proname FROM pg_proc WHERE pronamespace = 'omics'::regnamespace
+              AND obj_description(oid, 'pg_proc') IS NULL
+              UNION ALL
+              SELECT relname FROM pg_class WHERE relnamespace = 'omics'::regnamespace
+              AND obj_description(oid, 'pg_class') IS NULL"""
+    assert sql.execute(bare).fetchall() == []

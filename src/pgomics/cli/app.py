@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from pgomics import __version__
-from pgomics.cli.commands import COMMANDS, GROUPS, SERVER_COMMANDS
+from pgomics.cli.commands import COMMANDS, GROUPS, SUBCOMMANDS
 from pgomics.cli.failures import INTERRUPTED, exit_on_failure
 
 
@@ -33,11 +33,11 @@ def build_app(chosen: str | None) -> typer.Typer:
     for name, command in COMMANDS.items():
         if name != chosen or command.target is None:
             app.command(name)(lambda: None)
-    if chosen == "server":
-        server = _new_app()
-        for name, target in SERVER_COMMANDS.items():
-            _add(server, name, target)
-        app.add_typer(server, name="server", help=COMMANDS["server"].summary)
+    if chosen in SUBCOMMANDS:
+        family = _new_app()
+        for name, target in SUBCOMMANDS[chosen].items():
+            _add(family, name, target)
+        app.add_typer(family, name=chosen, help=COMMANDS[chosen].summary)
     elif chosen in COMMANDS and (found := COMMANDS[chosen].target):
         _add(app, chosen, found)
     return app

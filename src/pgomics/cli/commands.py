@@ -97,13 +97,25 @@ GROUPS = {
     },
     "Server": {
         "server": Command(None, "Start, stop or find the embedded server"),
+        "jobs": Command(None, "Schedule, run and inspect jobs"),
         "psql": Command(None, "Run psql, with any of its arguments"),
         "sql": Command("pgomics.cli.data:sql", "Run SQL, and write its rows in any format"),
         "install": Command("pgomics.cli.server:install", "Install or upgrade the omics schema"),
+        "doctor": Command("pgomics.cli.server:doctor", "Report what a server has and lacks"),
         "uninstall": Command("pgomics.cli.server:uninstall", "Remove the omics schema"),
     },
 }
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
-SERVER_COMMANDS = {
-    name: f"pgomics.cli.server:{name}" for name in ("start", "stop", "status", "url")
+SUBCOMMANDS = {
+    "server": {name: f"pgomics.cli.server:{name}" for name in ("start", "stop", "status", "url")},
+    "jobs": {
+        "schedule": _CONNECTION + "schedule",
+        "unschedule": _CONNECTION + "unschedule",
+        "list": _CONNECTION + "jobs",
+        "history": _CONNECTION + "job_runs",
+        "pause": _CONNECTION + "pause_job",
+        "resume": _CONNECTION + "resume_job",
+        "run": "pgomics.cli.jobs:run",
+        "run-now": "pgomics.cli.jobs:run_now",
+    },
 }

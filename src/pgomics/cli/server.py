@@ -5,9 +5,10 @@ import shutil
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
-from pgomics.cli.failures import NOT_RUNNING
+from pgomics.cli.failures import FAILED, NOT_RUNNING
 from pgomics.cli.terminal import Terminal
 from pgomics.embedded import EmbeddedServer
+from pgomics.report.text import printable
 
 if TYPE_CHECKING:
     from pgomics.client.connection import Connection
@@ -74,17 +75,32 @@ def install(terminal: Terminal, url: str | None = None, plpython: bool | None = 
 
 
 def uninstall(url: str | None = None, drop_data: bool = False) -> None:
-    """Remove the omics schema, with any views that use it.
+    """Remove the omics schema.
 
     Args:
         url: A libpq URL; by default PGOMICS_URL, or else the embedded server.
-        drop_data: Go ahead even if that deletes stored data.
+        drop_data: Go ahead even if that deletes stored data, or views that use pgomics.
     """
     from pgomics.client import installer
 
     url = url or os.environ.get("PGOMICS_URL") or EmbeddedServer().start().url
-    installer.uninstall(url, drop_data=drop_data)
-    print("pgomics is uninstalled")
+    removed = installer.uninstall(url, drop_data=drop_data)
+    print("pgomics is uninstalled" if removed else "pgomics is not installed here")
+
+
+def doctor(url: str | None = None) -> None:
+    """Report what a server has and lacks; the exit code is 1 if pgomics cannot work there.
+
+    Args:
+        url: A libpq URL; by default PGOMICS_URL, or else the embedded server.
+    """
+    from pgomics.client.doctor import examine
+
+    findings = examine(url or os.environ.get("PGOMICS_URL") or EmbeddedServer().start().url)
+    for verdict, topic, text in findings:
+        print(printable(f"{verdict:<8} {topic:<11} {text}"))
+    if any(finding.verdict == "missing" for finding in findings):
+        sys.exit(FAILED)
 
 
 def psql(arguments: list[str]) -> NoReturn:

@@ -10,6 +10,7 @@ import psycopg
 from pgomics.client.dataset import Dataset
 from pgomics.client.embedded import embedded_url
 from pgomics.client.enrichment import EnrichmentMethods
+from pgomics.client.jobs import JobMethods
 from pgomics.client.loading import LoadingMethods
 from pgomics.client.messages import NoticeHandler, ProgressHandler
 from pgomics.client.pca import ModelMethods
@@ -43,7 +44,7 @@ def connect(target: "str | Engine | None" = None) -> "Connection":
         raise
 
 
-class Connection(LoadingMethods, PreparationMethods, ModelMethods, EnrichmentMethods):
+class Connection(LoadingMethods, PreparationMethods, ModelMethods, EnrichmentMethods, JobMethods):
     """A connection on which each call is a transaction. It serves one thread at a time."""
 
     def datasets(self) -> pd.DataFrame:
@@ -82,12 +83,15 @@ class Connection(LoadingMethods, PreparationMethods, ModelMethods, EnrichmentMet
         self._call("create_dataset", locals())
         return self.dataset(name)
 
-    def refresh_dataset(self, name: str, upstream: bool = True) -> pd.DataFrame:
+    def refresh_dataset(
+        self, name: str, upstream: bool = True, max_loss: float = 1
+    ) -> pd.DataFrame:
         """Rebuild a dataset from its source, and say what changed.
 
         Args:
             name: The dataset.
             upstream: First rebuild your datasets that it derives from.
+            max_loss: Fail if a source table has lost more than this share of its cells.
         """
         return self._call("refresh_dataset", locals())
 

@@ -2,6 +2,7 @@
 
 import itertools
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import IO, Any, TypeVar
@@ -12,6 +13,7 @@ from psycopg.rows import dict_row
 
 from pgomics.client.messages import Messages
 from pgomics.client.server_errors import our_errors
+from pgomics.errors import Cancelled
 from pgomics.operations.database import Database, Row, Statement, WireArray
 
 Result = TypeVar("Result")
@@ -32,11 +34,17 @@ class DriverDatabase(Database):
     """Lives within one transaction, whose isolation level gives the one snapshot."""
 
     def __init__(
-        self, connection: psycopg.Connection[Any], messages: Messages, *, raw_arrays: bool
+        self,
+        connection: psycopg.Connection[Any],
+        messages: Messages,
+        *,
+        raw_arrays: bool,
+        deadline: float | None,
     ) -> None:
         self.raw_arrays = raw_arrays
         self._connection = connection
         self._messages = messages
+        self._deadline = deadline
         self._cursor = psycopg.RawCursor(connection, row_factory=dict_row)
         self._cursor.adapters.register_dumper(WireArray, _WireArrayDumper)
         (row,) = self.query("SELECT pg_catalog.current_setting('search_path') AS path")
@@ -75,7 +83,9 @@ class DriverDatabase(Database):
         self._messages.notice(message, hint)
 
     def _check_cancel(self) -> None:
-        """Nothing to do: Python delivers Ctrl-C between steps by itself."""
+        """Python delivers Ctrl-C between steps by itself."""
+        if self._deadline is not None and time.monotonic() > self._deadline:
+            raise Cancelled("the analysis was stopped")
 
     def _report_progress(self, step: str, done: int, total: int) -> None:
         self._messages.progress(step, done, total)

@@ -11,10 +11,12 @@ from pgomics.client import release
 from pgomics.client.catalog import read_signatures
 from pgomics.client.prerequisites import check_server, enable_plpython
 from pgomics.client.server_errors import our_errors
-from pgomics.errors import ServerError, quoted_list
+from pgomics.client.upgrade import drop_unused_routines, keeping_views, users_objects
+from pgomics.errors import PermissionDenied, ServerError, quoted_list
+from pgomics.sqlgen.quoting import identifier
 from pgomics.sqlgen.wrappers import wrapper
 
-_SCHEMAS = ("omics", "omics_internal", "omics_store", "omics_sealed")
+_SCHEMAS = ("omics", "omics_internal", "omics_store", "omics_sealed", "omics_role")
 _INSTALL_LOCK = int.from_bytes(b"pgomics")
 
 _PREPARE = """
@@ -22,6 +24,8 @@ DO $$ BEGIN
     IF to_regrole('omics_user') IS NULL THEN
         CREATE ROLE omics_user NOLOGIN;
     END IF;
+EXCEPTION WHEN unique_violation THEN
+    NULL;  -- An installation into another database was first.
 END $$;
 CREATE SCHEMA IF NOT EXISTS omics;
 CREATE SCHEMA IF NOT EXISTS omics_internal;
@@ -29,18 +33,13 @@ CREATE SCHEMA IF NOT EXISTS omics_store;
 CREATE SCHEMA IF NOT EXISTS omics_sealed;
 COMMENT ON SCHEMA omics IS 'pgomics: gene-expression analytics';
 """
-_GRANT = """
-GRANT USAGE ON SCHEMA omics, omics_internal, omics_store TO omics_user;
-GRANT SELECT ON ALL TABLES IN SCHEMA omics, omics_internal TO omics_user;
-"""
-_REPLACEABLE = """
-SELECT format('DROP %s %s', kind, name) FROM (
-    SELECT oid, pronamespace, 'ROUTINE', oid::regprocedure::text FROM pg_proc
-    UNION ALL
-    SELECT oid, relnamespace, 'VIEW', oid::regclass::text FROM pg_class WHERE relkind = 'v'
-) AS object (oid, schema, kind, name)
-WHERE schema IN (to_regnamespace('omics'), to_regnamespace('omics_internal'))
-ORDER BY oid DESC
+_UNSCHEDULE = """
+DO $$ BEGIN
+    PERFORM cron.unschedule(jobid) FROM cron.job
+    WHERE jobname LIKE 'pgomics: %' AND database = current_database();
+EXCEPTION WHEN insufficient_privilege THEN
+    NULL;  -- Then the installer could not let anyone use pg_cron either.
+END $$
 """
 
 
@@ -51,12 +50,39 @@ class Installation(NamedTuple):
 
 
 def read_installation(connection: psycopg.Connection[Any]) -> Installation | None:
-    if connection.execute("SELECT to_regnamespace('omics_internal')").fetchone() == (None,):
+    if connection.execute("SELECT to_regclass('omics_internal.installation')").fetchone() == (
+        None,
+    ):
         return None
     row = connection.execute(
         "SELECT release, digest, plpython FROM omics_internal.installation"
     ).fetchone()
     return Installation(*row) if row else None
+
+
+def check_installation(connection: psycopg.Connection[Any]) -> bool:
+    """Refuse a schema that this driver cannot use. Returns whether analyses run in the server."""
+    try:
+        installed = read_installation(connection)
+    except psycopg.errors.InsufficientPrivilege:
+        role = connection.info.user
+        raise PermissionDenied(
+            f'role "{role}" may not use pgomics',
+            hint=f"Ask an administrator for: GRANT omics_user TO {identifier(role)}",
+        ) from None
+    if installed is None:
+        raise ServerError(
+            f'pgomics is not installed in database "{connection.info.dbname}"',
+            hint="Run: pgomics install --url URL",
+        )
+    if installed.digest != release.release_digest():
+        raise ServerError(
+            "the driver and the server's omics schema do not match",
+            detail=f"The driver is {__version__} ({release.release_digest()}),"
+            f" the schema {installed.release} ({installed.digest}).",
+            hint="Upgrade the schema with pgomics install --url URL, or use the matching driver.",
+        )
+    return installed.plpython
 
 
 def install(url: str, *, plpython: bool | None = None, compile: bool = True) -> Installation:
@@ -85,25 +111,41 @@ def compile_kernels(url: str) -> None:
         list(pool.map(compile_module, release.compiled_modules()))
 
 
-def uninstall(url: str, *, drop_data: bool = False) -> None:
-    """Remove pgomics, with any views that use it. The role omics_user stays."""
+def uninstall(url: str, *, drop_data: bool = False) -> bool:
+    """Remove pgomics, and say whether it was there. The role omics_user stays.
+
+    Args:
+        url: A libpq URL or connection string.
+        drop_data: Go ahead even if that deletes stored data, or views that use pgomics.
+    """
     with our_errors(), psycopg.connect(url) as connection:
-        if read_installation(connection) and not drop_data:
-            tables = connection.execute(
-                "SELECT tablename FROM pg_tables WHERE schemaname = 'omics_store'"
-            ).fetchall()
-            used = [
-                table
-                for (table,) in tables
-                if connection.execute(f"SELECT 1 FROM omics_store.{table} LIMIT 1").fetchone()
-            ]
-            if used:
-                raise ServerError(
-                    "pgomics holds data in this database",
-                    detail=f"There are rows in {quoted_list(used)}.",
-                    hint="Pass --drop-data to delete it all.",
-                )
-        connection.execute(f"DROP SCHEMA IF EXISTS {', '.join(_SCHEMAS)} CASCADE")
+        connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        connection.execute("SET LOCAL search_path = pg_catalog, pg_temp")
+        connection.execute("SELECT pg_advisory_xact_lock(%s)", [_INSTALL_LOCK])
+        if read_installation(connection) is None:
+            return False
+        if not drop_data:
+            _check_unused(connection)
+        if connection.execute("SELECT 1 FROM pg_extension WHERE extname = 'pg_cron'").fetchone():
+            connection.execute(_UNSCHEDULE)
+        connection.execute(f"DROP SCHEMA {', '.join(_SCHEMAS)} CASCADE")
+    return True
+
+
+def _check_unused(connection: psycopg.Connection[Any]) -> None:
+    used = users_objects(connection)
+    tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'omics_store' ORDER BY 1"
+    for (name,) in connection.execute(tables).fetchall():
+        table = identifier("omics_store", name)
+        connection.execute(f"LOCK {table} IN SHARE MODE")  # Waits for a load that is under way.
+        if connection.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone():
+            used.append(f"the rows of omics_store.{name}")
+    if used:
+        raise ServerError(
+            "pgomics holds data in this database",
+            detail=f"Removing it would delete {quoted_list(used)}.",
+            hint="Pass --drop-data to delete it all.",
+        )
 
 
 def _install(connection: psycopg.Connection[Any], plpython: bool | None) -> Installation:
@@ -117,35 +159,42 @@ def _install(connection: psycopg.Connection[Any], plpython: bool | None) -> Inst
         if plpython is None:
             plpython = before.plpython if before else is_superuser
         wanted = Installation(__version__, release.release_digest(), plpython)
-        if before == wanted:
-            return wanted
-        if plpython:
+        if before is None:
+            _check_schemas_are_free(connection)
+        if plpython and (is_superuser or before != wanted):
             enable_plpython(connection)
         connection.execute(_PREPARE)
-        _drop_unused_routines(connection)
-        _migrate(connection)
-        _store_packages(connection, plpython=plpython)
-        for script in release.sql_scripts(plpython=plpython):
-            connection.execute(script.read_text("utf-8"))
-        _bind_operations(connection, plpython=plpython)
-        connection.execute(_GRANT)
-        connection.execute("DELETE FROM omics_internal.installation")
-        connection.execute("INSERT INTO omics_internal.installation VALUES (%s, %s, %s)", wanted)
+        if before != wanted:
+            _upgrade(connection, wanted)
+        connection.execute((release.DATA / "sql" / "privileges" / "grant.sql").read_text("utf-8"))
     return wanted
 
 
-def _drop_unused_routines(connection: psycopg.Connection[Any]) -> None:
-    """Clear the way for new signatures. What a user's view depends on is replaced in place."""
-    dropped_any = True
-    while dropped_any:
-        dropped_any = False
-        for (drop,) in connection.execute(_REPLACEABLE).fetchall():
-            try:
-                with connection.transaction():
-                    connection.execute(drop)
-                dropped_any = True
-            except psycopg.errors.DependentObjectsStillExist:
-                continue
+def _check_schemas_are_free(connection: psycopg.Connection[Any]) -> None:
+    """The installer drops what it finds in them, and whoever owns one could replace our code."""
+    taken = connection.execute(
+        "SELECT nspname::text FROM pg_namespace WHERE nspname = ANY (%s)", [list(_SCHEMAS)]
+    ).fetchone()
+    if taken:
+        raise ServerError(
+            f'this database has a schema "{taken[0]}" that pgomics did not make',
+            hint="Rename it with ALTER SCHEMA, or install into another database.",
+        )
+
+
+def _upgrade(connection: psycopg.Connection[Any], wanted: Installation) -> None:
+    def run_scripts() -> None:
+        for script in release.sql_scripts(plpython=wanted.plpython):
+            connection.execute(script.read_text("utf-8"))
+
+    drop_unused_routines(connection)
+    _migrate(connection)
+    _store_packages(connection, plpython=wanted.plpython)
+    with keeping_views(connection, run_scripts):
+        run_scripts()
+        _bind_operations(connection, plpython=wanted.plpython)
+    connection.execute("DELETE FROM omics_internal.installation")
+    connection.execute("INSERT INTO omics_internal.installation VALUES (%s, %s, %s)", wanted)
 
 
 def _migrate(connection: psycopg.Connection[Any]) -> None:
@@ -202,18 +251,12 @@ def _store_packages(connection: psycopg.Connection[Any], *, plpython: bool) -> N
 def _bind_operations(connection: psycopg.Connection[Any], *, plpython: bool) -> None:
     """Give each function declared `AS 'operation module.function'` its real body."""
     declared = connection.execute(
-        """SELECT proname::text, substring(prosrc FROM '^operation (.+)$'),
-                  count(*) OVER (PARTITION BY proname)
+        """SELECT proname::text, substring(prosrc FROM '^operation (.+)$')
            FROM pg_proc WHERE pronamespace = 'omics'::regnamespace"""
     ).fetchall()
-    if overloaded := sorted({name for name, _, count in declared if count > 1}):
-        raise ServerError(
-            f"the arguments of {quoted_list(overloaded)} have changed, and views depend on them",
-            hint="Drop those views, install again, and create them again.",
-        )
     signatures = read_signatures(connection)
     connection.execute("DELETE FROM omics_internal.operation")
-    for name, target, _ in declared:
+    for name, target in declared:
         if target:
             connection.execute(wrapper(signatures[name], plpython=plpython))
             connection.execute(

@@ -28,14 +28,21 @@ $$
 
 
 def check_server(connection: psycopg.Connection[Any]) -> bool:
-    """Refuse a server that is too old. Returns whether the role is a superuser."""
+    """Refuse a server that cannot hold pgomics. Returns whether the role is a superuser."""
     major = connection.info.server_version // 10_000
     if major < _OLDEST_POSTGRES:
         raise ServerError(f"pgomics needs PostgreSQL {_OLDEST_POSTGRES} or later, not {major}")
+    encoding = connection.info.parameter_status("server_encoding")
+    if encoding != "UTF8":
+        raise ServerError(
+            f"pgomics needs a database in UTF8, not {encoding}",
+            hint="Make one with: CREATE DATABASE name ENCODING UTF8 TEMPLATE template0",
+        )
     return connection.info.parameter_status("is_superuser") == "on"
 
 
-def enable_plpython(connection: psycopg.Connection[Any]) -> None:
+def enable_plpython(connection: psycopg.Connection[Any]) -> dict[str, Any]:
+    """Returns the versions of its Python and packages."""
     if not check_server(connection):
         raise PermissionDenied(
             "only a superuser can install pgomics with PL/Python",
@@ -53,7 +60,9 @@ def enable_plpython(connection: psycopg.Connection[Any]) -> None:
     connection.execute(_PROBE)
     ((answer,),) = connection.execute("SELECT pg_temp.pgomics_probe(%s)", [list(_OLDEST_PACKAGES)])
     connection.execute("DROP FUNCTION pg_temp.pgomics_probe")
-    check_python(json.loads(answer))
+    found: dict[str, Any] = json.loads(answer)
+    check_python(found)
+    return found
 
 
 def check_python(found: dict[str, Any]) -> None:

@@ -10,16 +10,13 @@ from typing import Any
 import pandas as pd
 import psycopg
 
-from pgomics import __version__
 from pgomics.client.calls import complete_arguments, function_call, table_name
 from pgomics.client.catalog import find_signature, read_signatures
 from pgomics.client.database import DriverDatabase
 from pgomics.client.frames import csv_expression, frame_from_batches, frame_from_csv
-from pgomics.client.installer import read_installation
+from pgomics.client.installer import check_installation
 from pgomics.client.messages import Messages
-from pgomics.client.release import release_digest
 from pgomics.client.server_errors import our_errors
-from pgomics.errors import PermissionDenied, ServerError
 from pgomics.operations.arguments import run_operation
 from pgomics.operations.database import Database
 from pgomics.sqlgen.quoting import identifier
@@ -34,11 +31,14 @@ class Session:
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self.connection = connection
         self.messages = Messages()
+        #: On the monotonic clock: when an operation that runs in this process is to give up.
+        self.deadline: float | None = None
         self._defaults: dict[str, dict[str, Any]] = {}
         connection.add_notice_handler(self.messages.receive)
         with our_errors():
             connection.execute("SET extra_float_digits = 3; SET client_encoding = UTF8")
-            self.plpython = _check_installation(connection)
+            self.plpython = check_installation(connection)
+            connection.execute("SELECT omics_internal.follow_rename()")
 
     @cached_property
     def signatures(self) -> dict[str, Signature]:
@@ -95,7 +95,9 @@ class Session:
         with our_errors(), self.connection.transaction():
             if outermost and one_snapshot:
                 self.connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            db = DriverDatabase(self.connection, self.messages, raw_arrays=self.plpython)
+            db = DriverDatabase(
+                self.connection, self.messages, raw_arrays=self.plpython, deadline=self.deadline
+            )
             yield db
             db.query("SELECT set_config('search_path', $1, true)", db.caller_search_path)
 
@@ -162,28 +164,3 @@ class Session:
                         copy.write_row(row)
                 n_rows += len(frame)
         return n_rows
-
-
-def _check_installation(connection: psycopg.Connection[Any]) -> bool:
-    """Returns whether analyses run in the server."""
-    try:
-        installed = read_installation(connection)
-    except psycopg.errors.InsufficientPrivilege:
-        role = connection.info.user
-        raise PermissionDenied(
-            f'role "{role}" may not use pgomics',
-            hint=f"Ask an administrator for: GRANT omics_user TO {identifier(role)}",
-        ) from None
-    if installed is None:
-        raise ServerError(
-            f'pgomics is not installed in database "{connection.info.dbname}"',
-            hint="Run: pgomics install --url URL",
-        )
-    if installed.digest != release_digest():
-        raise ServerError(
-            "the driver and the server's omics schema do not match",
-            detail=f"The driver is {__version__} ({release_digest()}),"
-            f" the schema {installed.release} ({installed.digest}).",
-            hint="Upgrade the schema with pgomics install --url URL, or use the matching driver.",
-        )
-    return installed.plpython

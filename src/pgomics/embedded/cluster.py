@@ -19,6 +19,19 @@ SUPERUSER = "postgres"
 PORT = 5432  # Only part of the socket's name.
 
 
+def launch_detached(log: Path, **options: Any) -> None:
+    """Start a process that outlives the caller, with these arguments of `subprocess.Popen`."""
+    with open(log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
+        process = subprocess.Popen(
+            **options,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    threading.Thread(target=process.wait, daemon=True).start()  # Leaves no zombie.
+
+
 @dataclass(frozen=True)
 class Cluster:
     data: Path
@@ -49,18 +62,8 @@ class Cluster:
             f"--unix_socket_directories={sockets}",
             "--unix_socket_permissions=0700",
         ]
-        with (
-            open(log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as output,
-            self._shell(self.data, 'exec "$@"', *command, inherit=(lock,)) as options,
-        ):
-            postmaster = subprocess.Popen(
-                **options,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        threading.Thread(target=postmaster.wait, daemon=True).start()  # Leaves no zombie.
+        with self._shell(self.data, 'exec "$@"', *command, inherit=(lock,)) as options:
+            launch_detached(log, **options)
 
     def _run(self, folder: Path, script: str, *arguments: str, text: str = "") -> None:
         with self._shell(folder, script, *arguments) as options:

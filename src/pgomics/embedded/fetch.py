@@ -4,6 +4,7 @@ It is a process of its own because it needs a umask and an event loop that the c
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -28,3 +29,4 @@ if __name__ == "__main__":
     except Exception as error:  # rattler's exceptions share no base class.
         print(error)
         sys.exit(1)
+    os._exit(0)  # rattler's threads now and then crash an interpreter that is shutting down.

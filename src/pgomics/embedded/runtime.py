@@ -94,7 +94,7 @@ class Runtime:
         if fetched.returncode != 0:
             raise ServerError(
                 f"could not fetch PostgreSQL {release} from conda-forge",
-                detail=fetched.stdout.strip(),
+                detail=fetched.stdout.strip() or f"It ended with status {fetched.returncode}.",
                 hint="Check the network and the free space, or set PGOMICS_URL to another server.",
             )
 

@@ -5,13 +5,13 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pgomics.embedded.account import Account
-from pgomics.embedded.cluster import PORT, SUPERUSER, Cluster
+from pgomics.embedded.cluster import PORT, SUPERUSER, Cluster, launch_detached
 from pgomics.embedded.locks import is_locked, locked
 from pgomics.embedded.ping import takes_connections
 from pgomics.embedded.places import cache_folder, default_home
@@ -100,6 +100,18 @@ class EmbeddedServer:
                 with locked(self._control_lock):
                     self._shut_down()
 
+    def is_alive(self) -> bool:
+        """Whether any of its processes exists; unlike `status`, also during a restart."""
+        return is_locked(self._alive_lock)
+
+    def keep_companion(self, name: str, command: Sequence[str]) -> None:
+        """Start a background process as the caller, unless the one of that name still runs."""
+        lock = self.home / f"{name}.lock"
+        with self._reporting_os_errors(), locked(self._control_lock):
+            if not is_locked(lock):
+                with locked(lock) as held:
+                    launch_detached(self.log, args=command, pass_fds=[held])
+
     def _bring_up(self) -> None:
         if self._postmaster_pid() and not (self._socket_folder() / _SOCKET_NAME).exists():
             self._shut_down()  # Something cleared /tmp; only a restart brings the socket back.
@@ -144,7 +156,7 @@ class EmbeddedServer:
     def _shut_down(self) -> None:
         if pid := self._postmaster_pid():
             os.kill(pid, signal.SIGINT)
-        self._wait_until(lambda: not is_locked(self._alive_lock), "stop")
+        self._wait_until(lambda: not self.is_alive(), "stop")
         with suppress(OSError):
             self._socket_folder().rmdir()
 
@@ -172,7 +184,7 @@ class EmbeddedServer:
         return Path(f"/tmp/pgomics-{digest[:16]}")
 
     def _postmaster_pid(self) -> int | None:
-        if not is_locked(self._alive_lock):
+        if not self.is_alive():
             return None
         try:
             pid = int((self.data / "postmaster.pid").read_bytes().splitlines()[0])
@@ -187,7 +199,7 @@ class EmbeddedServer:
         return is_ours and takes_connections(sockets / _SOCKET_NAME, SUPERUSER)
 
     def _is_ready_or_gone(self) -> bool:
-        return self._is_ready() or not is_locked(self._alive_lock)
+        return self._is_ready() or not self.is_alive()
 
     def _wait_until(self, condition: Callable[[], bool], action: str) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS

@@ -9,6 +9,7 @@ from pgomics.operations.arguments import operation
 from pgomics.operations.batches import Batches, one_row
 from pgomics.operations.database import Database
 from pgomics.operations.limits import check_names
+from pgomics.operations.owned_names import enrol
 from pgomics.operations.relations import open_relation
 from pgomics.operations.versions import NamedBlock, Version, write_version
 
@@ -60,6 +61,7 @@ def store_dataset(
 def claim_name(db: Database, name: str, source: Mapping[str, Any], *, replace: bool) -> int:
     """The id of the caller's dataset `name`, locked and ready for a version."""
     check_names("dataset", [name])
+    enrol(db, db.user)
     on_conflict = "DO UPDATE SET source = excluded.source" if replace else "DO NOTHING"
     claimed = db.execute(
         f"""INSERT INTO omics_store.dataset (name, source) VALUES ($1, $2)

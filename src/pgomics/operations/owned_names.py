@@ -11,6 +11,11 @@ from pgomics.operations.database import Database
 from pgomics.operations.limits import check_names
 
 
+def enrol(db: Database, role: str) -> None:
+    """Tie a role's name to the role, before a row names it as owner or reader."""
+    db.execute("SELECT omics_internal.enrol($1)", role)
+
+
 def insert_own(
     db: Database, kind: str, name: str, columns: Mapping[str, object], *, replace: bool
 ) -> int:
@@ -18,6 +23,7 @@ def insert_own(
     check_names(_noun(kind), [name])
     if not db.can_write:
         raise NotSupported(f'cannot store {_noun(kind)} "{name}" in a read-only transaction')
+    enrol(db, db.user)
     # Two calls that replace the same name take turns.
     db.execute(
         "SELECT pg_advisory_xact_lock(hashtext(current_user || $1), hashtext($2))", kind, name
@@ -41,11 +47,12 @@ def insert_own(
 
 def grant_own(db: Database, kind: str, name: str, role: str) -> None:
     """Add a role to the `readers` of the caller's row."""
-    row_id = _lock_own(db, kind, name)
+    row_id = lock_own(db, kind, name)
     if not db.query("SELECT 1 FROM pg_roles WHERE rolname::text = $1", role):
         raise NotFound(
             f'role "{role}" does not exist', hint="To share with every user, name omics_user."
         )
+    enrol(db, role)
     db.execute(
         f"""UPDATE omics_store.{kind} SET readers = array_remove(readers, $2::name) || $2::name
             WHERE id = $1""",
@@ -58,7 +65,7 @@ def revoke_own(db: Database, kind: str, name: str, role: str) -> None:
     revoked = db.execute(
         f"""UPDATE omics_store.{kind} SET readers = array_remove(readers, $2::name)
             WHERE id = $1 AND $2::name = ANY (readers) RETURNING id""",
-        _lock_own(db, kind, name),
+        lock_own(db, kind, name),
         role,
     )
     if not revoked:
@@ -77,10 +84,11 @@ def drop_own(db: Database, kind: str, name: str, *, if_exists: bool) -> None:
         _not_own(db, kind, name)
 
 
-def _lock_own(db: Database, kind: str, name: str) -> int:
+def lock_own(db: Database, kind: str, name: str) -> int:
     """The id of the caller's row."""
     rows = db.execute(
-        f"SELECT id FROM omics_store.{kind} WHERE name = $1 AND owner = current_user FOR UPDATE",
+        f"""SELECT id FROM omics_store.{kind} WHERE name = $1 AND owner = current_user
+            FOR NO KEY UPDATE""",
         name,
     )
     return int(rows[0]["id"]) if rows else _not_own(db, kind, name)

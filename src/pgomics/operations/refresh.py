@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgomics.errors import NotFound, NotSupported
-from pgomics.kernels.arrays import Integers
-from pgomics.operations.arguments import operation
+from pgomics.errors import InvalidData, NotFound, NotSupported
+from pgomics.kernels.arrays import Floats, Integers
+from pgomics.operations.arguments import Fraction, operation
 from pgomics.operations.batches import Batches, one_row
 from pgomics.operations.database import Database
 from pgomics.operations.datasets import lineage, read_source
@@ -32,12 +32,12 @@ class Changes(NamedTuple):
 
 
 @operation
-def refresh_dataset(db: Database, *, name: str, upstream: bool) -> Batches:
+def refresh_dataset(db: Database, *, name: str, upstream: bool, max_loss: Fraction) -> Batches:
     chain = [name, *(_refreshable_ancestors(db, name) if upstream else [])]
     # Parents first, so that calls which share part of a chain lock it in the same order.
     for link in reversed(chain):
         lock_own_dataset(db, link)
-        changes = db.with_new_snapshot(partial(_refresh, db, link))
+        changes = db.with_new_snapshot(partial(_refresh, db, link, max_loss))
         yield one_row(name=link, **changes._asdict())
 
 
@@ -50,11 +50,11 @@ def _refreshable_ancestors(db: Database, name: str) -> list[str]:
     return ancestors
 
 
-def _refresh(db: Database, name: str) -> Changes:
+def _refresh(db: Database, name: str, max_loss: float) -> Changes:
     old = open_matrix(db, name, db.user)
     source = read_source(db, name, db.user)
     if source["kind"] == "table":
-        return _refresh_from_table(old, source)
+        return _refresh_from_table(old, source, max_loss)
     if source["kind"] == "derived":
         return _refresh_from_parent(old, source)
     raise NotSupported(
@@ -80,7 +80,7 @@ def _refresh_from_parent(old: Matrix, source: dict[str, Any]) -> Changes:
     return changes
 
 
-def _refresh_from_table(old: Matrix, source: dict[str, Any]) -> Changes:
+def _refresh_from_table(old: Matrix, source: dict[str, Any], max_loss: float) -> Changes:
     from pgomics.operations.pivot import PivotOptions, open_pivot
 
     table = identifier(source["schema"], source["table"])
@@ -95,8 +95,28 @@ def _refresh_from_table(old: Matrix, source: dict[str, Any]) -> Changes:
         changes = _compare(old, pivot.samples, pivot.blocks())
         # Keeping the version keeps its bitmaps, and its models fresh.
         if changes.changed:
+            if max_loss < 1:
+                _check_loss(old, pivot.blocks(), max_loss, zeros_count=options.absent != "zero")
             write_version(old.db, old.dataset_id, pivot.samples, pivot.blocks())
     return changes
+
+
+def _check_loss(
+    old: Matrix, blocks: Iterable[NamedBlock], max_loss: float, *, zeros_count: bool
+) -> None:
+    """Where an absent row stands for zero, a lost cell shows only as one more zero."""
+
+    def count(parts: Iterable[Floats]) -> int:
+        return sum(int((~np.isnan(x) & (zeros_count | (x != 0))).sum()) for x in parts)
+
+    before = count(block.values for block in old.blocks())
+    after = count(values for _, values in blocks)
+    if before - after > max_loss * before:
+        raise InvalidData(
+            f'the source of dataset "{old.name}" has lost {1 - after / before:.0%} of its cells',
+            detail=f"It has {after:,}, and had {before:,}. The dataset stays as it was.",
+            hint="If that is meant, call omics.refresh_dataset without max_loss.",
+        )
 
 
 def _compare(old: Matrix, samples: Sequence[str], blocks: Iterable[NamedBlock]) -> Changes:

@@ -40,10 +40,11 @@ def wrapper(function: Signature, *, plpython: bool) -> str:
     # WITH ORDINALITY prevents inlining, so that a LIMIT cannot stop a function that stores.
     streams = function.stable and function.returns_set
     result = "AS batch" if streams else "WITH ORDINALITY AS result (batch)"
+    prelude = "" if function.stable else "\n    SELECT omics_internal.follow_rename();"
     return f"""\
 CREATE OR REPLACE FUNCTION {identifier("omics", function.name)}{function.declaration}
 LANGUAGE sql {"STABLE" if function.stable else "VOLATILE"}
-BEGIN ATOMIC
+BEGIN ATOMIC{prelude}
     SELECT {columns or "count(*)"}
     FROM omics_internal.run({literal(function.name)}, jsonb_build_object(
 {arguments}
