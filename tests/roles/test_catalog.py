@@ -160,13 +160,14 @@ def test_a_crowded_search_path_changes_no_result(keeper):
                           proname, oidvectortypes(proargtypes), 'BEGIN RAISE ''namesake''; END')
             FROM pg_proc WHERE pronamespace = 'pg_catalog'::regnamespace AND NOT EXISTS (
                 SELECT FROM pg_type WHERE oid = ANY (proargtypes) AND typtype = 'p'
-                AND typname !~ '^any(array|element|compatible|compatiblearray)$')
+                AND typname !~ '^any(array|nonarray|element|compatible|compatiblearray)$')
             UNION ALL
             SELECT format('CREATE OPERATOR %I.%s (FUNCTION = %1$I.%3$I, LEFTARG = %4$s,
                            RIGHTARG = %5$s)', user, oprname, proname, oprleft::regtype,
                           oprright::regtype)
             FROM pg_operator JOIN pg_proc AS p ON p.oid = oprcode
             WHERE oprkind = 'b' AND oprnamespace = 'pg_catalog'::regnamespace
+              AND oidvectortypes(proargtypes) !~ 'range|enum|record'
         LOOP EXECUTE statement; END LOOP;
         CREATE DOMAIN text AS point; CREATE DOMAIN float8 AS point; CREATE DOMAIN bytea AS point;
         CREATE DOMAIN jsonb AS point; CREATE DOMAIN regclass AS point;
