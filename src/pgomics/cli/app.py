@@ -1,6 +1,7 @@
 """Builds the command that was asked for, and only that: most take half a second to import."""
 
 import importlib
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -15,6 +16,9 @@ from pgomics.cli.failures import INTERRUPTED, exit_on_failure
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # It cancels the query, as Ctrl-C does.
     try:
         if arguments[:1] == ["psql"]:
             from pgomics.cli.server import psql

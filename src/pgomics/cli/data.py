@@ -25,8 +25,9 @@ def load(db: Connection, terminal: Terminal, files: list[Path], **options: Any) 
     featureCounts, HTSeq, 10x or h5ad, plain or compressed. A load that fails stores nothing.
 
     Args:
-        files: A file, several, a folder or an archive.
+        files: A file, several, a folder or an archive; - is standard input.
     """
+    files = [Path("/dev/stdin") if file == Path("-") else file for file in files]
     announce(terminal, db.load(files if len(files) > 1 else files[0], **options))
 
 

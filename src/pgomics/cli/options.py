@@ -14,6 +14,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import typer
 
+from pgomics.cli.commands import COMMANDS
 from pgomics.errors import InvalidArgument
 
 _SHORT_FLAGS = {"output": "-o", "format": "-f", "k": "-k"}
@@ -28,6 +29,18 @@ _COMMON_HELP = {
 }
 _OPTIONAL_ARGUMENT = "file"
 _SCALARS = (bool, int, float, Path)
+_COMMAND_OF = {
+    re.split("[.:]", command.target)[-1]: name
+    for name, command in COMMANDS.items()
+    if command.target
+}
+_SPELLING = re.compile(
+    r"""  "[^"]*"  # A user's own text.
+        | omics\.(?P<function>\w+)(?![\w(])
+        | (?<![\w'.-]) (?P<name>\w+) (?: (?P<equals>\ =>\ |=)
+          (?P<value> '[^']*' | "[^"]*" | (?:ARRAY)?\[[^\]]*\] | -?\w+(?:\.\d+)? | \.{3} )? )?""",
+    re.VERBOSE,
+)
 _METAVARS = {int: "N", float: "X", Path: "FILE"}
 
 
@@ -62,23 +75,30 @@ def argument_help(function: Callable[..., Any]) -> dict[str, str]:
 
 
 def respell(text: str, options: Mapping[str, Option]) -> str:
-    """`top_k => 10` and `top_k=10` become `--top-k 10`, where the command has that option."""
+    """`top_k => 10` and `top_k=10` become `--top-k 10`, where the command has that option.
 
-    def flag(match: re.Match[str]) -> str:
+    A SQL function becomes its command, and the arguments after it that command's options.
+    """
+    flags = {n for n, o in options.items() if o.parameter.default is not inspect.Parameter.empty}
+    is_other_command = False
+
+    def replacement(match: re.Match[str]) -> str:
+        nonlocal is_other_command
+        if command := _COMMAND_OF.get(match["function"]):
+            is_other_command = True
+            return f"pgomics {command}"
         name, value = match["name"], match["value"]
-        option = options.get(name)
-        if option is None or option.parameter.default is inspect.Parameter.empty:
+        if name not in flags and not (is_other_command and value):
             return match[0]
         if value is None:
-            return _flag(name) if "_" in name else name
+            return _flag(name) if "_" in name or match["equals"] else name
         if value.lower() in ("true", "false"):
             return _flag(name if value.lower() == "true" else f"no_{name}")
         items = re.findall(r"'([^']*)'|\"([^\"]*)\"", value)
         words = [shlex.quote(single or double) for single, double in items] or [value]
         return " ".join(f"{_flag(name)} {word}" for word in words)
 
-    value = r"""'[^']*'|"[^"]*"|(?:ARRAY)?\[[^\]]*\]|-?\w+(?:\.\d+)?|\.\.\."""
-    return re.sub(rf"""(?<![\w"'.-])(?P<name>\w+)(?:(?: => |=)(?P<value>{value}))?""", flag, text)
+    return _SPELLING.sub(replacement, text)
 
 
 def _sibling_help(function: Callable[..., Any]) -> dict[str, str]:

@@ -28,6 +28,11 @@ _BY_SUFFIX: dict[str, Format] = {
     ".graphml": "graphml",
     ".edges": "edges",
 }
+_KEPT_KINDS = (
+    *(pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean),
+    *(pa.types.is_timestamp, pa.types.is_date, pa.types.is_null),
+    *(pa.types.is_string, pa.types.is_large_string),
+)
 
 
 class Output:
@@ -114,16 +119,21 @@ def _arrow(frame: pd.DataFrame) -> pa.Table:
 
 
 def _arrow_column(values: "pd.Series[Any]") -> pa.Array:
-    """A column of any other kind, such as jsonb, becomes JSON text."""
+    """Numbers, booleans, times, text and lists of them keep their types; all else becomes text."""
     try:
         column = pa.array(values, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):
+    except (pa.ArrowException, TypeError, OverflowError):
         column = None
-    if column is None or pa.types.is_struct(getattr(column.type, "value_type", column.type)):
-        as_json = values.map(
-            lambda value: json.dumps(value, ensure_ascii=False, default=str), "ignore"
-        )
-        return pa.array(as_json, pa.string(), from_pandas=True)
-    if pa.types.is_null(column.type) or pa.types.is_dictionary(column.type):
-        return column.cast(pa.string())
-    return column
+    if column is not None:
+        if pa.types.is_dictionary(column.type) or pa.types.is_null(column.type):
+            return column.cast(pa.string())
+        item = column.type.value_type if pa.types.is_list(column.type) else column.type
+        if any(is_kind(item) for is_kind in _KEPT_KINDS):
+            return column
+    return pa.array(values.map(_other_text, "ignore"), pa.string(), from_pandas=True)
+
+
+def _other_text(value: object) -> str:
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return f"\\x{value.hex()}" if isinstance(value, bytes) else str(value)

@@ -27,7 +27,7 @@ class Study(NamedTuple):
 
 def synthetic_study(seed: int = 0) -> Study:
     """Log-scale noise with three groups of samples, three modules and three biclusters."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed % 2**64)
     group = np.arange(_N_SAMPLES) * len(_GROUPS) // _N_SAMPLES
     samples = pd.DataFrame(
         {"group": np.take(_GROUPS, group), "age": rng.integers(25, 75, _N_SAMPLES)},

@@ -46,6 +46,16 @@ def frame_from_batches(
     return pd.DataFrame(data, copy=False)
 
 
+def frame_from_rows(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> pd.DataFrame:
+    """pandas would turn integers with a NULL among them into floats, and round large ones."""
+    frame = pd.DataFrame(rows, columns=list(names))
+    for number, (_, values) in enumerate(frame.items()):
+        known = values.first_valid_index() if values.dtype == float else None
+        if isinstance(known, int) and type(rows[known][number]) is int:
+            frame.isetitem(number, pd.array([row[number] for row in rows], "Int64"))
+    return frame
+
+
 def csv_expression(column: str, type_: str) -> str:
     """How a query's column is written so that `frame_from_csv` can read it."""
     if _is_json(type_):

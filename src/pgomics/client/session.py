@@ -13,7 +13,12 @@ import psycopg
 from pgomics.client.calls import complete_arguments, function_call, table_name
 from pgomics.client.catalog import find_signature, read_signatures
 from pgomics.client.database import DriverDatabase
-from pgomics.client.frames import csv_expression, frame_from_batches, frame_from_csv
+from pgomics.client.frames import (
+    csv_expression,
+    frame_from_batches,
+    frame_from_csv,
+    frame_from_rows,
+)
 from pgomics.client.installer import check_installation
 from pgomics.client.messages import Messages
 from pgomics.client.server_errors import our_errors
@@ -75,7 +80,7 @@ class Session:
             with self._held_cursor() as cursor:
                 cursor.execute(self._select(signature, arguments))
                 while rows := cursor.fetchmany(_STREAMED_ROWS):
-                    yield pd.DataFrame(rows, columns=names)
+                    yield frame_from_rows(rows, names)
 
     def sql(
         self, statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None
@@ -86,7 +91,7 @@ class Session:
                 pass
             if cursor.description is None:
                 return pd.DataFrame()
-            return pd.DataFrame(cursor.fetchall(), columns=[c.name for c in cursor.description])
+            return frame_from_rows(cursor.fetchall(), [c.name for c in cursor.description])
 
     @contextmanager
     def database(self, *, one_snapshot: bool = False) -> Iterator[Database]:

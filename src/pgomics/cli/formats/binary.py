@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from pgomics.cli.formats.text import as_text
+from pgomics.cli.formats.text import as_text, is_number
 from pgomics.errors import InvalidData, LimitExceeded
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
@@ -60,9 +60,5 @@ def _sheet_rows(tables: Iterable[pa.Table]) -> Iterator[Iterable[Any]]:
         if number == 0:
             yield table.column_names
         for batch in table.to_batches():
-            columns = (c if _is_number(c.type) else as_text(c) for c in batch.columns)
+            columns = (c if is_number(c.type) else as_text(c) for c in batch.columns)
             yield from zip(*(column.to_pylist() for column in columns), strict=True)
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))

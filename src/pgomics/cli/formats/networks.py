@@ -17,7 +17,8 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 def edge_list(tables: Iterable[pa.Table]) -> pa.Table:
     """Columns source, target and the rest; each pair once, and none whose r is undefined."""
     pairs = pa.concat_tables(tables, promote_options="default")
-    if not {"a", "b"} <= set(pairs.column_names):
+    ends = [pairs[end] for end in "ab" if pairs.column_names.count(end) == 1]
+    if len(ends) < 2 or any(end.null_count or not _is_text(end.type) for end in ends):
         raise InvalidArgument(
             "this result has no pairs to make a network of",
             hint="Networks come from correlate and neighbors.",
@@ -60,6 +61,10 @@ def write_graphml(edges: pa.Table, out: BinaryIO) -> None:
 
 def _nodes(a: pa.ChunkedArray, b: pa.ChunkedArray) -> pa.Array:
     return pa.chunked_array([*a.chunks, *b.chunks], a.type).cast(pa.string()).unique()
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
 def _graphml_type(kind: pa.DataType) -> str:

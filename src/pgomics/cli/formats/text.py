@@ -23,7 +23,7 @@ def write_delimited(
     def fields(column: pa.Array) -> pa.Array:
         nonlocal formulas
         text = as_text(column)
-        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        if is_number(column.type):
             return text
         if count := pc.match_substring_regex(text, _FORMULA_START).true_count:
             formulas += count
@@ -55,6 +55,12 @@ def write_json(tables: Iterable[pa.Table], out: BinaryIO) -> None:
             out.write(f"{separator}{json.dumps(finite, ensure_ascii=False, default=str)}".encode())
             separator = ",\n"
     out.write(b"\n]\n")
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
 
 
 def as_text(column: pa.Array) -> pa.Array:
