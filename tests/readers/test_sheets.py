@@ -29,6 +29,24 @@ def test_sample_sheet_is_matched_by_name(matrix, write, text):
     assert 'lacks 1 sample: "03"' in loaded.notes
 
 
+@pytest.mark.parametrize(
+    ("separator", "cells", "expected", "note"),
+    [
+        (";", ["0,5", "1\u00a0200"], ["0.5", "1200"], ""),
+        ("\t", ["1.200,5", "−2,25"], ["1200.5", "-2.25"], ""),
+        ("\t", ["#DIV/0!", "007"], [None, "007"], "1 spreadsheet error value"),
+        ("\t", ["1,200", "7"], ["1,200", "7"], "line 2, column 2"),
+        (";", ["1,2", "none of them"], ["1,2", "none of them"], ""),
+    ],
+)
+def test_numbers_of_a_sample_sheet(write, separator, cells, expected, note):
+    rows = zip(["sample", "a", "b"], ["dose", *cells], strict=True)
+    sheet = write("".join(f"{separator.join(row)}\n" for row in rows), "sheet.txt")
+    loaded = read(write("gene,a,b\nx,1,2\n"), sample_sheet=sheet)
+    assert loaded.sample_annotations == {"dose": expected}
+    assert note in loaded.notes if note else not loaded.notes
+
+
 def test_sample_sheet_as_a_frame_or_a_workbook(matrix, tmp_path):
     frame = pd.DataFrame({"age": [3, None, 1]}, ["03", "02", "01"])
     frame.to_excel(tmp_path / "a.xlsx")

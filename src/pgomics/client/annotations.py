@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 
@@ -168,6 +168,11 @@ class AnnotationMethods(DatasetBase):
         columns: Sequence[str] | None,
         types: Mapping[str, AnnotationType] | None,
     ) -> pd.DataFrame:
+        choices = get_args(AnnotationType)
+        if wrong := [type_ for type_ in (types or {}).values() if type_ not in choices]:
+            raise InvalidArgument(
+                f'there is no type "{wrong[0]}"', hint=nearest_hint(wrong[0], choices)
+            )
         frame = frame.rename(columns=str)
         asked = [*(columns or []), *([key_column] if key_column != axis[:-1] else [])]
         if unknown := [name for name in asked if name not in (*frame, frame.index.name)]:

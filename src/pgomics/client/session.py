@@ -22,6 +22,7 @@ from pgomics.client.frames import (
 from pgomics.client.installer import check_installation
 from pgomics.client.messages import Messages
 from pgomics.client.server_errors import our_errors
+from pgomics.client.spool import spooled
 from pgomics.operations.arguments import run_operation
 from pgomics.operations.database import Database
 from pgomics.sqlgen.quoting import identifier
@@ -114,7 +115,14 @@ class Session:
         if not self.plpython:
             with self.database(one_snapshot=True) as db:
                 target = self._operations[signature.name]
-                yield from run_operation(db, target, complete, signature.columns)
+                batches = run_operation(db, target, complete, signature.columns)
+                if not hold:
+                    yield from batches
+                    return
+                held = spooled(
+                    batches
+                )  # The caller's own statements must not join this transaction.
+            yield from held
             return
         parameters = [signature.name, json.dumps(complete)]
         if hold:

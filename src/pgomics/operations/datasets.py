@@ -73,7 +73,7 @@ def claim_name(db: Database, name: str, source: Mapping[str, Any], *, replace: b
     if not claimed:
         raise AlreadyExists(
             f'dataset "{name}" already exists',
-            hint="Choose another name, or pass replace => true (--replace on the command line).",
+            hint="Choose another name, or pass replace => true.",
         )
     dataset_id: int = claimed[0]["id"]
     if claimed[0]["existed"]:
