@@ -1,4 +1,4 @@
-"""Pivoting, preparing and fetching datasets."""
+"""Pivoting and preparing datasets."""
 
 import numpy as np
 from sklearn.impute import KNNImputer
@@ -70,22 +70,5 @@ def prepare(bench):
     bench.db.drop_dataset("prepared")
 
 
-def fetch(bench):
-    def binary_copy(query):
-        with bench.sql.cursor().copy(f"COPY ({query}) TO STDOUT (FORMAT binary)") as copy:
-            for _ in copy:
-                pass
-
-    dataset = bench.store(expression_matrix(1_500, 176))
-    wide = bench.store(expression_matrix(10_000, 100))
-    for job, ours, rows in (
-        ("1.1 million correlations", dataset.correlate, f"correlate('{dataset.name}')"),
-        ("1 million cells", wide.cells, f"cells('{wide.name}')"),
-        ("10,000 × 100 by `to_pandas`", wide.to_pandas, f"matrix('{wide.name}')"),
-    ):
-        theirs = seconds(binary_copy, before=lambda rows=rows: f"SELECT * FROM omics.{rows}")
-        bench.compare(f"Fetch {job}", seconds(ours), "binary `COPY`", theirs, speedup=1 / 1.5)
-
-
 if __name__ == "__main__":
-    main(pivot_integer, pivot_text, pivot_shapes, prepare, fetch)
+    main(pivot_integer, pivot_text, pivot_shapes, prepare)

@@ -70,7 +70,7 @@ def test_from_a_file_to_a_derived_dataset_and_back(run, frame, tmp_path):
     (tmp_path / "sheet.csv").write_text("id;group;dose\ns0;a;0,5\ns1;a;2,5\ns2;b;2,5\ns3;a;7\n")
     assert "30 genes × 12 samples" in run("load matrix.csv --name cli_loaded").out
     assert "lacks 8 samples" in run("annotate cli_loaded --sample-sheet sheet.csv").err
-    conditions = """--where-samples group=a --where-samples 'dose={"min": 1}'"""
+    conditions = """--where-samples group=a --where-samples dose=2.5 --where-samples dose=7"""
     run(f"derive cli_derived cli_loaded --transform log2 --pseudocount 0 {conditions}")
     exported = table(run("export cli_derived")).set_index("gene")
     pd.testing.assert_frame_equal(exported, np.log2(frame[["s1", "s3"]]), check_names=False)

@@ -78,6 +78,12 @@ def test_limits(write, monkeypatch, text):
         read(write(text))
 
 
+def test_a_file_past_the_size_limit_is_not_read(write):
+    os.truncate(path := write(TABLE), limits.MAX_FILE_BYTES + 1)  # It takes no room on disk.
+    with pytest.raises(LimitExceeded, match="bytes"):
+        read(path)
+
+
 def test_a_pipe(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_bytes, args=[TABLE], daemon=True).start()

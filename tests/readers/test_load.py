@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pgomics.errors import AlreadyExists, InvalidArgument, InvalidData
+from pgomics.errors import AlreadyExists, InvalidArgument, InvalidData, LimitExceeded
+from pgomics.readers import limits
 from pgomics.readers.options import ReadOptions
 from tests.readers import examples
 
@@ -76,3 +77,21 @@ def test_objects_need_a_name(db):
 def test_load_has_the_readers_defaults(db):
     parameters = inspect.signature(db.load).parameters
     assert all(parameters[field.name].default == field.default for field in fields(ReadOptions))
+
+
+@pytest.mark.parametrize(
+    ("start", "message"),
+    [
+        (f"gene,a,{'s' * 501}\n", "sample name"),
+        (f"gene,a,b\n{'g' * 501},1,2\n", "gene name"),
+        ("gene,a,b\n", "genes; the limit is 300"),
+    ],
+    ids=["sample name", "gene name", "genes"],
+)
+def test_a_limit_stops_the_load_before_the_file_ends(
+    db, write, small_blocks, monkeypatch, start, message
+):
+    monkeypatch.setattr(limits, "MAX_GENES", 300 if "300" in message else 10**6)
+    rows = "".join(f"g{i},1,2\n" for i in range(50_000))
+    with pytest.raises(LimitExceeded, match=message):
+        db.load(write(f"{start}{rows}ragged\n"), "past_a_limit")

@@ -266,6 +266,6 @@ def test_long_table_with_several_measures(write):
     ("row", "is_reported"), [("-999,8", True), ("-1,300", True), ("-1,1", False), ("-99,-3", False)]
 )
 def test_a_lone_negative_value_is_reported_and_kept(write, row, is_reported):
-    loaded = read(write(f"gene,a,b\nx,0,1\ny,{row}\n"))
+    loaded = read(write(f"gene,a,b\nx,0,1\ny,{row}\nz,{row}\n"))
     assert loaded.values[1, 0] < 0
     assert (f"missing={row.split(',')[0]}" in loaded.notes) == is_reported

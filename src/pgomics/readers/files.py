@@ -18,7 +18,7 @@ from typing import IO, Any, Literal
 import pyarrow as pa
 
 from pgomics.errors import InvalidData, LimitExceeded, NotFound, PgomicsError, nearest_hint
-from pgomics.readers.limits import MAX_FILES, check_expansion
+from pgomics.readers.limits import MAX_FILES, check_expansion, check_file_size
 from pgomics.readers.matrix import Reading
 
 Kind = Literal["text", "workbook", "parquet", "hdf5", "zip", "tar"]
@@ -111,6 +111,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 def identify(path: Path, reading: Reading) -> tuple[Kind, Path]:
     """A file's kind. All but text need random access, so get a decompressed copy if need be."""
     with library_errors(label_of(path)), open_bytes(path) as stream:
+        check_file_size(label_of(path), path.stat().st_size)
         start = stream.read(512)
         for signature, (what, hint) in _UNREAD_FORMATS.items():
             if re.match(signature, start):

@@ -7,6 +7,7 @@ MAX_SAMPLES = 1_000_000
 MAX_CELLS = 4_000_000_000
 MAX_LINE_LENGTH = 32 << 20
 MAX_IDLE_LINES = 1_100_000  # a spreadsheet may export all its 1,048,576 rows, empty
+MAX_FILE_BYTES = 100 * 10**9
 MAX_FILES = 100_000
 MAX_EXPANSION = 500  # sparse counts shrink by about 100
 FREE_EXPANSION_BYTES = 128 << 20
@@ -20,6 +21,10 @@ def check_shape(label: str, n_genes: int, n_samples: int) -> None:
 
 def check_cells(label: str, n_cells: int) -> None:
     _check_count(label, n_cells, MAX_CELLS, "cells")
+
+
+def check_file_size(label: str, n_bytes: int) -> None:
+    _check_count(label, n_bytes, MAX_FILE_BYTES, "bytes")
 
 
 def _check_count(label: str, count: int, most: int, what: str) -> None:

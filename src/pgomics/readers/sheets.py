@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import islice
 from math import isnan
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -16,6 +17,7 @@ from pgomics.readers.frames import frame_annotations
 from pgomics.readers.geo_fields import sample_record
 from pgomics.readers.grid import Grid, Row
 from pgomics.readers.header import column_names, first_full_row
+from pgomics.readers.limits import MAX_GENES, check_shape
 from pgomics.readers.lines import Lines
 from pgomics.readers.matrix import Annotations, Reading, as_annotations, counted, excerpt
 from pgomics.readers.names import check_storable, unique_names
@@ -122,7 +124,8 @@ def _grid_columns(grid: Grid, has_numbers: bool) -> Annotations:
     start = 1 if ends_comments and following.width >= comment.width else first_full_row(grid.head)
     names = column_names(grid, grid.take(start + 1)[-1])
     grid.pads_rows = True  # hand-written sheets leave out their last cells
-    rows = list(grid.rows())
+    rows = list(islice(grid.rows(), MAX_GENES + 1))
+    check_shape(grid.label, len(rows), 1)
     for row in rows:
         grid.check_width(row, len(names))
     titles = unique_names([name or f"column {column}" for column, name in enumerate(names, 1)])

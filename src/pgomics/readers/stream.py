@@ -46,7 +46,8 @@ class _Negatives:
 
     def report(self, reading: Reading) -> None:
         # Among small values, -1 is more likely a level of a discretized matrix.
-        if self.low == self.high and self.low % 1 == 0 and self.maximum - self.low > 10:
+        is_lone = self.count > 1 and self.low == self.high and self.low % 1 == 0
+        if is_lone and self.maximum - self.low > 10:
             reading.note(
                 f"the only negative value is {self.low:g}, in {counted(self.count, 'cell')}; "
                 f"if it marks missing cells, pass missing={self.low:g}"

@@ -45,11 +45,12 @@ def _meets(annotation: Annotation, condition: Any) -> Mask:
 
 def _code(annotation: Annotation, value: Any) -> float:
     if annotation.type == "numeric":
-        if type(value) not in (int, float):
+        try:
+            return float(str(value))  # The command line passes text.
+        except ValueError:
             raise InvalidArgument(
                 f'annotation "{annotation.name}" is numeric, and {value!r} is not'
-            )
-        return float(value)
+            ) from None
     text = str(value).lower() if isinstance(value, bool) else str(value)
     if text not in annotation.levels:
         raise NotFound(
