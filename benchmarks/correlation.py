@@ -129,17 +129,20 @@ def sql_i(bench):
     bench.record("sql_i, 2,000 × 176, into a table (a prototype: 7.7 s)", ours, at_most=3.85)
 
 
-def paper_table_2(bench):
-    """The five methods of the PCA paper beside blas. An engine stops once it takes over a minute."""
-    engines = ["sql_v", "sql_i", "udf_i", "sql_l", "udf_l", "blas"]
+def paper_table_2(bench, sizes=(100, 200, 400, 600, 800, 1_000)):
+    """The five methods of the PCA paper beside blas."""
     warm(bench)
-    slow = set()
-    for n_genes in 100, 200, 400, 800, 1_600, 3_200, 5_000:
+    for n_genes in sizes:
         dataset = bench.store(expression_matrix(n_genes, 176))
-        for engine in (engine for engine in engines if engine not in slow):
+        for engine in "sql_v", "sql_i", "udf_i", "sql_l", "udf_l", "blas":
             query = f"SELECT count(r) FROM omics.correlate('{dataset.name}', engine => '{engine}')"
             taken = seconds(lambda query=query: bench.sql.execute(query), repeat=1)
             bench.record(f"All pairs, {n_genes:,} × 176, {engine}", taken)
+
+
+def paper_table_2_large(bench):
+    """Takes half an hour."""
+    paper_table_2(bench, (2_000, 3_000, 4_000, 5_000))
 
 
 def memory(bench):
@@ -207,5 +210,5 @@ if __name__ == "__main__":
         sql_i,
         memory,
         first_call,
-        optional=[other_shapes, other_jobs, paper_table_2],
+        optional=[other_shapes, other_jobs, paper_table_2, paper_table_2_large],
     )

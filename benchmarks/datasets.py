@@ -21,11 +21,16 @@ def _pivot(bench, n_genes, n_samples, keys, speedup, *, order="s, g"):
     bench.sql.execute("VACUUM ANALYZE vertical")
     create = "SELECT omics.create_dataset('pivoted', %s, replace => true)"
     bench.sql.execute("CREATE TEMP TABLE IF NOT EXISTS tiny AS SELECT 1 gene, 1 sample, 1 AS value")
-    bench.sql.execute(create, ["tiny"])
-    ours = seconds(lambda: bench.sql.execute(create, ["vertical"]), repeat=1)
+    ours = seconds(
+        lambda _: bench.sql.execute(create, ["vertical"]),
+        before=lambda: bench.sql.execute(create, ["tiny"]),
+    )
     peer = """CREATE TABLE pivoted AS
               SELECT gene, array_agg(value ORDER BY sample) FROM vertical GROUP BY gene"""
-    theirs = seconds(lambda: bench.sql.execute(peer), repeat=1)
+    theirs = seconds(
+        lambda _: bench.sql.execute(peer),
+        before=lambda: bench.sql.execute("DROP TABLE IF EXISTS pivoted"),
+    )
     job = f"Pivot {n_genes:,} × {n_samples:,}, {keys} keys"
     shuffled = ", shuffled" if order == "random()" else ""
     bench.compare(job + shuffled, ours, "`array_agg`", theirs, speedup=speedup)

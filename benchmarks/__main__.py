@@ -1,0 +1,17 @@
+"""Runs the usual jobs of the topics named on the command line, or of all."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+TOPICS = sorted(
+    path.stem
+    for path in Path(__file__).parent.glob("*.py")
+    if path.stem not in ("__main__", "harness")
+)
+
+if unknown := set(sys.argv[1:]) - set(TOPICS):
+    sys.exit(f"unknown topic {unknown.pop()}; choose among {', '.join(TOPICS)}")
+for topic in sys.argv[1:] or TOPICS:
+    print(f"\n## {topic}\n", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{topic}"], check=True)
