@@ -153,7 +153,22 @@ def test_any_text_stays_text(keeper):
 
 def test_a_crowded_search_path_changes_no_result(keeper):
     """Every built-in function, operator and type gets a namesake that comes first, and fails."""
-    expected = {name: outcome(keeper, name, given) for name, given in calls(keeper, "private")}
+
+    def results(connection):
+        found = {}
+        for name, given in calls(keeper, "private"):
+            terms = ", ".join(f"{argument} => %({argument})s" for argument in given)
+            try:
+                with connection.transaction(force_rollback=True):
+                    rows = connection.execute(f"SELECT * FROM omics.{name}({terms})", given)
+                    stable = keeper._session.signature(name).stable
+                    found[name] = rows.fetchall() if stable else rows.rowcount
+            except psycopg.Error as error:
+                found[name] = error.sqlstate
+        return found
+
+    expected = results(keeper._session.connection)
+    assert sum(not isinstance(result, str) for result in expected.values()) > 40
     keeper.sql("""DO $$ DECLARE statement text; BEGIN
         FOR statement IN
             SELECT format('CREATE FUNCTION %I.%I(%s) RETURNS int LANGUAGE plpgsql AS %L', user,
@@ -182,10 +197,5 @@ def test_a_crowded_search_path_changes_no_result(keeper):
         crowded.execute("SELECT omics.store_biclusters('again', 'found', 'again')")
         crowded.execute("SELECT omics.create_collection('again', 'source', 'sample')")
         crowded.execute("SELECT omics.drop_dataset('again')")
-        for name, given in calls(keeper, "private"):
-            if not re.match(r"\d\w{4} ", expected[name]):
-                terms = [f"{argument} => %({argument})s" for argument in given]
-                with crowded.transaction(force_rollback=True):
-                    query = f"SELECT * FROM omics.{name}({', '.join(terms)})"
-                    rows = crowded.execute(query, given).fetchall()
-                assert len(rows) >= expected[name].count("\n") - 1 or name.endswith("explain"), name
+        found = results(crowded)
+    assert {name: rows for name, rows in found.items() if rows != expected[name]} == {}

@@ -10,15 +10,18 @@ from importlib.machinery import ModuleSpec
 import plpy
 
 
+def code_folder() -> str:
+    # A backend's working folder is the data directory, where base backups skip this prefix.
+    return os.environ.get("PGOMICS_CODE_CACHE") or os.path.abspath("pgsql_tmp_pgomics")
+
+
 class StoredPackages:
     """Finds each package in the folder named by its hash."""
 
     def __init__(self) -> None:
-        # A backend's working folder is the data directory, where base backups skip this prefix.
-        root = os.environ.get("PGOMICS_CODE_CACHE") or os.path.abspath("pgsql_tmp_pgomics")
         self.folders = {}
         for package in plpy.execute("SELECT name, digest FROM omics_internal.package"):
-            folder = os.path.join(root, f"{package['name']}-{package['digest']}")
+            folder = os.path.join(code_folder(), f"{package['name']}-{package['digest']}")
             if not os.path.isdir(folder):
                 unpack(package["name"], folder)
             self.folders[package["name"]] = folder

@@ -70,7 +70,7 @@ class BackendDatabase(Database):
 
     @cached_property
     def _progress_wanted(self) -> bool:
-        (row,) = self.query("SELECT current_setting('omics.progress', true) AS setting")
+        (row,) = self.query("SELECT pg_catalog.current_setting('omics.progress', true) AS setting")
         return bool(row["setting"] == "on")
 
 

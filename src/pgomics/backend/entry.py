@@ -3,15 +3,18 @@
 import ctypes
 import importlib
 import json
+import os
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Self
 
 import plpy
 
+from pgomics.backend.bootstrap import code_folder
 from pgomics.backend.database import BackendDatabase
 from pgomics.errors import NotFound, PgomicsError
-from pgomics.kernels.workers import stop_threads
+from pgomics.kernels.cores import seats
 from pgomics.operations.arguments import run_operation
 from pgomics.sqlgen.wrappers import Field
 
@@ -62,11 +65,16 @@ def compile_kernel(module: str) -> None:
     importlib.import_module(module)
 
 
-def _stop_threads_at_exit() -> None:
-    """A terminated backend calls C's exit() mid-call. Unloading BLAS under a thread would crash."""
-    handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: stop_threads())
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(handler))  # It must outlive this module.
-    ctypes.CDLL(None)["__cxa_atexit"](handler, None, None)
+def _leave_at_once(_: object) -> None:
+    """A terminated backend cleans up, then calls C's exit() in the middle of our call.
+
+    That would unload BLAS under the threads that are using it, and hang or crash.
+    """
+    if threading.active_count() > 1:
+        os._exit(1)  # The status of a backend that was terminated.
 
 
-_stop_threads_at_exit()
+_handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_leave_at_once)
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(_handler))  # It must outlive this module.
+ctypes.CDLL(None)["__cxa_atexit"](_handler, None, None)
+seats.open(os.path.join(code_folder(), "seats"))

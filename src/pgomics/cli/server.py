@@ -5,9 +5,10 @@ import shutil
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
-from pgomics.cli.failures import FAILED, NOT_RUNNING
+from pgomics.cli.failures import FAILED, NOT_RUNNING, tell
 from pgomics.cli.terminal import Terminal
 from pgomics.embedded import EmbeddedServer
+from pgomics.errors import PgomicsError
 from pgomics.report.text import printable
 
 if TYPE_CHECKING:
@@ -112,7 +113,12 @@ def psql(arguments: list[str]) -> NoReturn:
     if url := os.environ.get("PGOMICS_URL"):
         program = shutil.which("psql") or str(EmbeddedServer().program("psql"))
     else:
-        url, program = _ready_url(Terminal(str)), str(EmbeddedServer().program("psql"))
+        server = EmbeddedServer().start()
+        url, program = server.url, str(server.program("psql"))
+        try:
+            _ready_url(Terminal(str))
+        except PgomicsError as error:  # It may take psql to put that right.
+            tell(WARNING=error.message, DETAIL=error.detail, HINT=error.hint)
     with our_errors():
         settings = conninfo.conninfo_to_dict(url)
     environment = dict(os.environ)

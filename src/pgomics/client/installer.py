@@ -128,7 +128,7 @@ def uninstall(url: str, *, drop_data: bool = False) -> bool:
             _check_unused(connection)
         if connection.execute("SELECT 1 FROM pg_extension WHERE extname = 'pg_cron'").fetchone():
             connection.execute(_UNSCHEDULE)
-        connection.execute(f"DROP SCHEMA {', '.join(_SCHEMAS)} CASCADE")
+        connection.execute(f"DROP SCHEMA IF EXISTS {', '.join(_SCHEMAS)} CASCADE")
     return True
 
 

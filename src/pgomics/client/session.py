@@ -3,10 +3,11 @@
 import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import psycopg
 
@@ -23,13 +24,17 @@ from pgomics.client.installer import check_installation
 from pgomics.client.messages import Messages
 from pgomics.client.server_errors import our_errors
 from pgomics.client.spool import spooled
+from pgomics.errors import Conflict
 from pgomics.operations.arguments import run_operation
 from pgomics.operations.database import Database
+from pgomics.operations.relations import as_caller, open_relation
 from pgomics.sqlgen.quoting import identifier
-from pgomics.sqlgen.wrappers import Field, Signature
+from pgomics.sqlgen.wrappers import Field, Signature, unnested
 
 _RUN = "SELECT * FROM omics_internal.run(%s, %s, pg_catalog.current_setting('search_path'))"
 _STREAMED_ROWS = 65_536
+_RETRIES = 20
+_DTYPES = {"double precision": "f8", "integer": "i4"}
 _cursor_numbers = itertools.count()
 
 
@@ -61,6 +66,19 @@ class Session:
 
     def call(self, function: str, arguments: Mapping[str, Any], into: str | None) -> pd.DataFrame:
         """The function's rows; with `into`, a row that says how many went into that new table."""
+        # An operation in this process keeps one snapshot, so another's change makes it start over.
+        for _ in range(_RETRIES if not self.plpython and self._is_idle else 0):
+            with suppress(Conflict):
+                return self._call_once(function, arguments, into)
+        return self._call_once(function, arguments, into)
+
+    @property
+    def _is_idle(self) -> bool:
+        return self.connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+
+    def _call_once(
+        self, function: str, arguments: Mapping[str, Any], into: str | None
+    ) -> pd.DataFrame:
         with our_errors():
             signature = self.signature(function)
             if into is not None:
@@ -97,7 +115,7 @@ class Session:
     @contextmanager
     def database(self, *, one_snapshot: bool = False) -> Iterator[Database]:
         """A transaction in which operations run in this process."""
-        outermost = self.connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+        outermost = self._is_idle
         with our_errors(), self.connection.transaction():
             if outermost and one_snapshot:
                 self.connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -105,7 +123,7 @@ class Session:
                 self.connection, self.messages, raw_arrays=self.plpython, deadline=self.deadline
             )
             yield db
-            db.query("SELECT set_config('search_path', $1, true)", db.caller_search_path)
+            db.query("SELECT pg_catalog.set_config('search_path', $1, true)", db.caller_search_path)
 
     def _batches(
         self, signature: Signature, arguments: Mapping[str, Any], *, hold: bool = False
@@ -114,14 +132,12 @@ class Session:
         complete = complete_arguments(signature, arguments, self._default_values(signature))
         if not self.plpython:
             with self.database(one_snapshot=True) as db:
-                target = self._operations[signature.name]
-                batches = run_operation(db, target, complete, signature.columns)
+                batches = self._run_here(db, signature, complete)
                 if not hold:
                     yield from batches
                     return
-                held = spooled(
-                    batches
-                )  # The caller's own statements must not join this transaction.
+                # The caller's own statements must not join this transaction.
+                held = spooled(batches)
             yield from held
             return
         parameters = [signature.name, json.dumps(complete)]
@@ -161,19 +177,28 @@ class Session:
             create = f"CREATE TABLE {table} AS {self._select(signature, arguments)}"
             return self.connection.execute(create).rowcount
         definitions = ", ".join(f"{identifier(name)} {type_}" for name, type_ in signature.columns)
-        n_rows = 0
-        with self.connection.transaction():
-            self.connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            self.connection.execute(f"CREATE TABLE {table} ({definitions})")
-            ((qualified,),) = self.connection.execute(
-                "SELECT (pg_identify_object('pg_class'::regclass, %s::regclass, 0)).identity",
-                [table],
-            )
-            for batch in self._batches(signature, arguments):
-                frame = frame_from_batches([batch], signature.columns).astype(object)
-                with self.connection.cursor().copy(f"COPY {qualified} FROM STDIN") as copy:
-                    copy.set_types([type_ for _, type_ in signature.columns])
-                    for row in frame.where(frame.notna(), None).to_numpy().tolist():
-                        copy.write_row(row)
-                n_rows += len(frame)
+        types = [column.type for column in signature.columns]
+        terms = ", ".join(unnested(f"${n}", type_, raw=False) for n, type_ in enumerate(types, 1))
+        arguments = complete_arguments(signature, arguments, self._default_values(signature))
+        with self.database(one_snapshot=True) as db:
+            with as_caller(db):
+                db.execute(f"CREATE TABLE {table} ({definitions})")
+            created = open_relation(db, table).sql
+            n_rows = 0
+            for batch in self._run_here(db, signature, arguments):
+                columns = [
+                    np.frombuffer(payload, _DTYPES[type_]) if type_ in _DTYPES else payload
+                    for payload, type_ in zip(batch, types, strict=True)
+                ]
+                (added,) = db.execute(
+                    f"WITH added AS (INSERT INTO {created} SELECT {terms} RETURNING 1)"
+                    " SELECT count(*) FROM added",
+                    *columns,
+                )
+                n_rows += added["count"]
         return n_rows
+
+    def _run_here(
+        self, db: Database, signature: Signature, arguments: Mapping[str, Any]
+    ) -> Iterator[list[bytes]]:
+        return run_operation(db, self._operations[signature.name], arguments, signature.columns)

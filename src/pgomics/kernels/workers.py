@@ -4,20 +4,22 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from pgomics.kernels.cores import seats
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # The calling thread holds the GIL through each query; at Python's 5 ms the workers would starve.
 _SWITCH_INTERVAL = 5e-5
-_open_pools: set[ThreadPoolExecutor] = set()
+_SECONDS_BETWEEN_CHECKS = 0.05
 
 
 class Workers:
@@ -25,7 +27,7 @@ class Workers:
 
     `check` raises if the call has been cancelled; call it at least every few tenths of a second.
     Tasks run on other threads: they call neither `check` nor the database. Items are drawn, and
-    results consumed, on the calling thread. No thread outlives the method that started it.
+    results consumed, on the calling thread. Fewer threads run while other backends compute.
     """
 
     def __init__(self, threads: int = 1, check: Callable[[], None] = lambda: None) -> None:
@@ -48,7 +50,7 @@ class Workers:
         remaining = iter(items)
         first_two = list(islice(remaining, 2))
         remaining = chain(first_two, remaining)
-        with _blas_threads(1):
+        with seats.taken(), _blas_threads(1):
             if self.threads == 1 or len(first_two) < 2:
                 for item in remaining:
                     consume(task(item))
@@ -59,7 +61,9 @@ class Workers:
                 for item in remaining:
                     with _signals_blocked(_ASYNCHRONOUS_SIGNALS):
                         running.append(pool.submit(task, item))
-                    if len(running) > 2 * self.threads:
+                    # Steps wait in line only where every thread of the pool may run.
+                    share = seats.share(self.threads)
+                    while len(running) > (2 * share if share == self.threads else share - 1):
                         consume(self._finish(running.popleft()))
                 while running:
                     consume(self._finish(running.popleft()))
@@ -67,8 +71,24 @@ class Workers:
     @contextmanager
     def threaded_blas(self) -> Iterator[None]:
         """Let one large BLAS or LAPACK call on the calling thread use all the threads."""
-        with _signals_blocked(_ASYNCHRONOUS_SIGNALS), _blas_threads(self.threads):
+        with (
+            seats.taken(),
+            _signals_blocked(_ASYNCHRONOUS_SIGNALS),
+            _blas_threads(seats.share(self.threads)),
+        ):
             yield
+
+    def cancellable(self, call: Callable[[], Result]) -> Result:
+        """One long LAPACK call with threaded BLAS. A cancel leaves it to end by itself."""
+        pool = ThreadPoolExecutor(1)
+        with seats.taken(), ExitStack() as limits:
+            with _signals_blocked(_ASYNCHRONOUS_SIGNALS):
+                limits.enter_context(_blas_threads(seats.share(self.threads)))
+                future = pool.submit(call)
+            pool.shutdown(wait=False)
+            while not wait([future], _SECONDS_BETWEEN_CHECKS).done:
+                self.check()
+        return future.result()
 
     def _finish(self, future: Future[Result]) -> Result:
         result = future.result()
@@ -104,20 +124,12 @@ def _signals_blocked(signals: Iterable[int]) -> Iterator[None]:
 def _pool(threads: int) -> Iterator[ThreadPoolExecutor]:
     interval = sys.getswitchinterval()
     pool = ThreadPoolExecutor(threads)
-    _open_pools.add(pool)
     sys.setswitchinterval(_SWITCH_INTERVAL)
     try:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
-        _open_pools.remove(pool)
         sys.setswitchinterval(interval)
-
-
-def stop_threads() -> None:
-    """Wait for the running steps and start no more, for a process that exits within a call."""
-    for pool in _open_pools:
-        pool.shutdown(cancel_futures=True)
 
 
 def _blas_threads(threads: int) -> Any:

@@ -1,7 +1,6 @@
 """What an operation needs of PostgreSQL. The backend and the driver each supply it."""
 
 import json
-import os
 import re
 import time
 from abc import ABC, abstractmethod
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgomics.errors import InvalidArgument, LimitExceeded
+from pgomics.kernels.cores import usable_cores
 from pgomics.kernels.workers import Workers
 from pgomics.operations.batches import encode_texts
 from pgomics.sqlgen.quoting import identifier
@@ -186,10 +186,10 @@ class Database(ABC):
     def workers(self) -> Workers:
         setting = self._state["threads"]
         if not setting:
-            return Workers(min(_usable_cores(), _MOST_DEFAULT_THREADS), self._check_cancel)
+            return Workers(min(usable_cores(), _MOST_DEFAULT_THREADS), self._check_cancel)
         if not re.fullmatch(r"[1-9]\d{0,3}", setting):
             raise InvalidArgument(f'omics.threads must be from 1 to 9999, not "{setting}"')
-        return Workers(min(int(setting), 4 * _usable_cores()), self._check_cancel)
+        return Workers(min(int(setting), 4 * usable_cores()), self._check_cancel)
 
     @property
     def can_write(self) -> bool:
@@ -203,10 +203,10 @@ class Database(ABC):
     @cached_property
     def _state(self) -> Row:
         return self.query(
-            """SELECT current_setting('omics.memory_limit', true) AS memory_limit,
-                      current_setting('omics.threads', true) AS threads,
-                      NOT current_setting('transaction_read_only')::boolean AS can_write,
-                      current_user::text AS user"""
+            """SELECT pg_catalog.current_setting('omics.memory_limit', true) AS memory_limit,
+                      pg_catalog.current_setting('omics.threads', true) AS threads,
+                      NOT pg_catalog.current_setting('transaction_read_only')::boolean AS can_write,
+                      current_user::pg_catalog.text AS user"""
         )[0]
 
     def _bind(self, sql: str, parameters: Sequence[object]) -> Statement:
@@ -253,7 +253,3 @@ def _wire_array(values: NDArray[Any], element_oid: int) -> WireArray:
     elements["length"], elements["value"] = values.itemsize, values
     header = np.array([1, 0, element_oid, len(values), 1], ">i4")
     return WireArray(element_oid, header.tobytes() + elements.tobytes())
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

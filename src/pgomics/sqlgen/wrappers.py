@@ -6,6 +6,8 @@ from pgomics.sqlgen.quoting import identifier, literal
 
 # Between the names of a text[] in a batch. No gene or sample name may contain it.
 NAME_SEPARATOR = "\x1f"
+# The function that decodes each, and the value that stands for NULL.
+_NUMBERS = {"double precision": ("floats", "'NaN'"), "integer": ("integers", "-2147483648")}
 
 
 class Field(NamedTuple):
@@ -34,7 +36,7 @@ def wrapper(function: Signature, *, plpython: bool) -> str:
         for number, (name, type_) in enumerate(function.arguments, 1)
     )
     columns = ",\n           ".join(
-        _decoded(f"batch[{number}]", type_) if plpython else f"NULL::{type_}"
+        unnested(f"batch[{number}]", type_) if plpython else f"NULL::{type_}"
         for number, (_, type_) in enumerate(function.columns, 1)
     )
     # WITH ORDINALITY prevents inlining, so that a LIMIT cannot stop a function that stores.
@@ -52,12 +54,12 @@ BEGIN ATOMIC{prelude}
 END"""
 
 
-def _decoded(payload: str, type_: str) -> str:
-    if type_ == "double precision":
-        return f"unnest(array_replace(omics_internal.floats({payload}), 'NaN', NULL))"
-    if type_ == "integer":
-        # The least integer stands for NULL.
-        return f"unnest(array_replace(omics_internal.integers({payload}), -2147483648, NULL))"
+def unnested(payload: str, type_: str, *, raw: bool = True) -> str:
+    """A column of a batch as rows. Unless `raw`, one of numbers is a SQL array already."""
+    if type_ in _NUMBERS:
+        decoder, null = _NUMBERS[type_]
+        array = f"omics_internal.{decoder}({payload})" if raw else payload
+        return f"unnest(array_replace({array}, {null}, NULL))"
     texts = f"unnest(omics_internal.texts({payload}))"
     if type_ == "text[]":
         return f"string_to_array({texts}, chr({ord(NAME_SEPARATOR)}))"

@@ -1,7 +1,6 @@
 """The engines that read X as blocks of an array."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -108,5 +107,5 @@ def blas_eigenpairs(matrix: Floats, count: int, workers: Workers) -> Eigenpairs:
         found = lanczos_eigenpairs(apply, order, count, 3 * order // (count + 10), workers)
         if found is not None:
             return found
-    with workers.threaded_blas() if order > 500 else nullcontext():
-        return lapack_eigenpairs(matrix, count)
+    solve = partial(lapack_eigenpairs, matrix, count)
+    return workers.cancellable(solve) if order > 500 else solve()

@@ -86,8 +86,7 @@ def eigen(
 
         eigenvalues, vectors = householder_eigenpairs(values, count, db.workers)
     else:
-        with db.workers.threaded_blas():
-            eigenvalues, vectors = lapack_eigenpairs(values, count)
+        eigenvalues, vectors = db.workers.cancellable(lambda: lapack_eigenpairs(values, count))
     found = Decomposition(eigenvalues, vectors.copy(), np.empty((count, 0)))
     orient(found)
     yield from _cells(value=found.left.T, eigenvalue=np.broadcast_to(eigenvalues, vectors.T.shape))
