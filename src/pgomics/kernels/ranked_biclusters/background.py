@@ -11,6 +11,9 @@ CEILING_STEP = 1 / 16
 
 _CELLS_PER_STEP = 1 << 18
 _BIN_CENTERS = np.linspace(-8, 8, 129)
+_NARROWING_COST = 3.0
+# Of a value far from all others, so that outliers do not decide the bandwidth.
+_LEAST_DENSITY = 0.1
 
 
 class Background(NamedTuple):
@@ -89,18 +92,32 @@ def _drop_last_digits(numbers: Floats) -> Floats:
 
 
 def _surprisal(z: Floats32) -> Floats32:
-    """From a Gaussian kernel density of each gene, with Silverman's bandwidth."""
+    """From a Gaussian kernel density of each gene.
+
+    Silverman's bandwidth is halved, or quartered, for a gene whose values lie in clumps. Else any
+    one of its clumps would look like a pattern.
+    """
     present = ~np.isnan(z)
     width = _BIN_CENTERS[1] - _BIN_CENTERS[0]
     nearest = np.rint((np.where(present, z, 0) - _BIN_CENTERS[0]) / width)
     bins = np.clip(nearest, 0, len(_BIN_CENTERS) - 1).astype(np.int64)
     bins += np.arange(len(z))[:, None] * len(_BIN_CENTERS)
     counts = np.bincount(bins[present], minlength=len(z) * len(_BIN_CENTERS)).reshape(len(z), -1)
-    bandwidth = 1.06 * z.shape[1] ** -0.2
-    gaps = (_BIN_CENTERS[:, None] - _BIN_CENTERS) / bandwidth
-    smoother = np.exp(-np.minimum(gaps**2, 200) / 2) / (bandwidth * np.sqrt(2 * np.pi))
-    density = counts / present.sum(axis=1, keepdims=True) @ smoother
+    silverman = 1.06 * z.shape[1] ** -0.2
+    densities, fits = zip(*(_smoothed(counts, silverman / 2**k) for k in range(3)), strict=True)
+    best = np.argmax(np.array(fits) - _NARROWING_COST * np.arange(3)[:, None], axis=0)
+    density = np.array(densities)[best, np.arange(len(z))]
     return np.where(present, -np.log(density.ravel()[bins]), 0).astype(np.float32)
+
+
+def _smoothed(counts: Integers, bandwidth: float) -> tuple[Floats, Floats]:
+    """Each gene's density at the bins, and the log likelihood of each value given the others."""
+    gaps = (_BIN_CENTERS[:, None] - _BIN_CENTERS) / bandwidth
+    smoother = np.exp(-np.minimum(gaps**2, 200) / 2)
+    smoother /= smoother[len(smoother) // 2].sum() * (_BIN_CENTERS[1] - _BIN_CENTERS[0])
+    totals, n = counts @ smoother, counts.sum(axis=1, keepdims=True)
+    from_others = np.maximum(totals - smoother[0, 0], _LEAST_DENSITY)
+    return totals / n, (counts * np.log(from_others)).sum(axis=1)
 
 
 def _ceiling(z: Floats32) -> Bytes:

@@ -19,6 +19,13 @@ _REFITS = 3
 _MARGIN = 1 - 1e-9
 
 
+def residue_of(cells: Floats) -> float:
+    """The mean squared residue; 0 if it is all rounding error, so that a bound of 0 can be met."""
+    residue = mean_squared_residue(cells)
+    rounding = 4 * np.finfo(np.float64).eps * np.fmax.reduce(np.abs(cells), axis=None)
+    return 0.0 if residue**0.5 <= rounding else residue
+
+
 def trim_to_residue(
     cells: Floats, candidate: Candidate, limits: Limits, max_residue: float
 ) -> Candidate | None:
@@ -27,7 +34,7 @@ def trim_to_residue(
     `cells` holds the candidate's original values.
     """
     genes, samples = np.ones(len(cells), np.bool_), np.ones(cells.shape[1], np.bool_)
-    while not mean_squared_residue(block := cells[genes][:, samples]) <= max_residue:
+    while not residue_of(block := cells[genes][:, samples]) <= max_residue:
         squares = np.nan_to_num(residues(block)) ** 2
         sides = [
             (kept, squares.mean(axis=1 - axis), squares.shape[axis] - fewest)
@@ -41,7 +48,9 @@ def trim_to_residue(
         kept, misfit, spare = max(sides, key=lambda side: side[1].max())
         worst = np.argsort(-misfit, kind="stable")[: 1 + spare // 10]
         kept[np.flatnonzero(kept)[worst]] = False
-    return candidate.keeping(genes, samples)
+    missing = np.isnan(block)
+    empty = missing.all(axis=0).any() or missing.all(axis=1).any()
+    return None if empty else candidate.keeping(genes, samples)
 
 
 class Extent(NamedTuple):

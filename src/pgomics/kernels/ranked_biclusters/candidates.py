@@ -11,7 +11,7 @@ from pgomics.kernels.arrays import Floats, Integers, Mask
 
 
 class Pattern(IntEnum):
-    """But for the last, cell (i, j) is level_i + slope_i × template_j, plus noise."""
+    """Up to SHIFT_SCALE, cell (i, j) is level_i + slope_i × template_j, plus noise."""
 
     CONSTANT = 0  # one level, no template
     CONSTANT_ROWS = 1  # a level per gene, no template
@@ -20,6 +20,7 @@ class Pattern(IntEnum):
     MULTIPLICATIVE = 4  # a slope per gene, level 0
     SHIFT_SCALE = 5  # a level and a slope per gene
     ORDER_PRESERVING = 6  # every gene rises, or falls, along one order of the samples
+    STANDARDIZED = 7  # SHIFT_SCALE by each gene's own mean and spread, which need no describing
 
 
 class Limits(NamedTuple):

@@ -7,12 +7,14 @@ import numpy as np
 from pgomics.kernels.arrays import Floats32
 from pgomics.kernels.ranked_biclusters.candidates import Candidate, Footprints, Pattern, Seed
 from pgomics.kernels.ranked_biclusters.chains import EXACT_KEYS, TOLERANT_KEYS, Key, chain_seeds
+from pgomics.kernels.ranked_biclusters.coexpression import partner_seeds, without_leading_components
 from pgomics.kernels.ranked_biclusters.refinement import Refiner
 from pgomics.kernels.ranked_biclusters.signatures import Features, as_features, signature_seeds
 from pgomics.kernels.workers import Workers
 
 _STARTS_PER_ROUND = 600
 _SEEDS_PER_ROUND = 100
+_PARTNER_STARTS = 1500
 # The cells that a beam may visit at each length: for each cell of the matrix, and at most.
 _BEAM_PER_CELL, _WIDEST_BEAM = 1500, 100_000_000
 _EXACT_SHARE = 0.3
@@ -40,6 +42,20 @@ class Explorer:
     def from_signatures(self) -> list[Candidate]:
         return self._from_features(self._features, self._refiner.limits.anticorrelated)
 
+    def from_partners(self, height: int) -> list[Candidate]:
+        """Starts are drawn by their weight in the ranking."""
+        weights = self._refiner.strictness.gene_weights(self._background.sd)
+        starts = np.argsort(self._random.exponential(1 / weights))[:_PARTNER_STARTS]
+        seeds = partner_seeds(self._background.z, starts, height, _SEEDS_PER_ROUND, self._workers)
+        return self._develop([(seed, None) for seed in seeds])
+
+    def from_remainder(self, n_components: int) -> list[Candidate]:
+        """Signatures in what the leading principal components do not explain."""
+        z = self._background.z
+        features = as_features(z, without_leading_components(z, n_components, self._random))
+        features[self._hidden] = 0
+        return self._from_features(features, self._refiner.limits.anticorrelated)
+
     def from_quiet_cells(self) -> list[Candidate]:
         """A bicluster near its genes' means has no signature, but for how close to them it is."""
         features = as_features(self._background.z, _quietness)
@@ -65,8 +81,18 @@ class Explorer:
         return self._develop(seeds)
 
     def from_found(self, found: Sequence[Candidate]) -> list[Candidate]:
-        """A bicluster may have stopped short under one pattern where another goes on."""
-        return self._develop([(candidate.seed, None) for candidate in found])
+        """A bicluster may have stopped short under one pattern where another goes on.
+
+        And its two opposed sets of genes may be two blocks, each raised in samples of its own.
+        """
+        halves = [
+            Seed(one.genes[side], np.zeros(side.sum(), np.bool_), one.samples)
+            for one in found
+            for side in (one.reversed, ~one.reversed)
+            if 1 < side.sum() < len(side)
+        ]
+        hinted = [(seed, Pattern.CONSTANT_ROWS) for seed in halves]
+        return self._develop([*((one.seed, None) for one in found), *hinted])
 
     def _may_find(self, key: Key) -> bool:
         pattern = self._refiner.pattern

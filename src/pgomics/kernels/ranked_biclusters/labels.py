@@ -11,6 +11,8 @@ def simplest_pattern(background: Background, candidate: Candidate) -> Pattern:
 
     The point may be at any height, so that adding a constant to the data changes nothing.
     """
+    if candidate.pattern == Pattern.STANDARDIZED:
+        return Pattern.SHIFT_SCALE
     if candidate.pattern != Pattern.SHIFT_SCALE or len(candidate.genes) < 4:
         return candidate.pattern
     genes = candidate.genes

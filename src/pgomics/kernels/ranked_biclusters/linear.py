@@ -48,9 +48,10 @@ def refine_linear(
     iterations: int,
 ) -> Candidate | None:
     """Move from the seed towards a fixed point. One iteration keeps the seed's samples."""
+    background, model = linear_model(background, pattern)
     fit, genes, reversed_, samples, template, noise = _refine(
         tuple(background),
-        pattern.value,
+        model.value,
         seed.genes,
         seed.reversed,
         seed.samples,
@@ -64,6 +65,14 @@ def refine_linear(
     if fit == -np.inf:
         return None
     return Candidate(pattern, genes, reversed_, samples, template, noise, fit)
+
+
+def linear_model(background: Background, pattern: Pattern) -> tuple[Background, Pattern]:
+    """The standardized pattern is that of constant columns, in standard scores."""
+    if pattern != Pattern.STANDARDIZED:
+        return background, pattern
+    mean, sd = np.zeros_like(background.mean), np.ones_like(background.sd)
+    return background._replace(mean=mean, sd=sd), Pattern.CONSTANT_COLUMNS
 
 
 @subroutine()

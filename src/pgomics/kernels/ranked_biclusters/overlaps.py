@@ -1,10 +1,12 @@
-"""Removes the genes that a bicluster has only because it overlaps another.
+"""Removes the genes that a bicluster has only because they belong to another.
 
 If two biclusters share many samples, a gene of one fits the other on those samples, and that may
-be evidence enough to join it. A true member fits on the remaining samples too.
+be evidence enough to join it. And a gene that is high in one bicluster looks constant, and low, in
+any other. A true member still fits when its cells in the other bicluster are taken as missing.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,9 +23,10 @@ def without_borrowed_genes(
     kept = np.ones(len(candidate.genes), np.bool_)
     for other in others:
         elsewhere = ~np.isin(candidate.samples, other.samples)
-        if _FEWEST_SAMPLES_TO_JUDGE <= elsewhere.sum() <= 0.85 * len(elsewhere):
-            shared = np.isin(candidate.genes, other.genes)
-            if shared.any():
-                rest = candidate.keeping(shared, elsewhere)
-                kept[shared] &= weigh_evidence(background, rest, limits.anticorrelated).by_gene > 0
+        shared = np.isin(candidate.genes, other.genes)
+        if elsewhere.sum() >= _FEWEST_SAMPLES_TO_JUDGE and shared.any():
+            masked = background.of_genes(candidate.genes[shared])
+            masked.z[:, other.samples] = np.nan
+            rest = replace(candidate.keeping(shared, elsewhere), genes=np.arange(len(masked.z)))
+            kept[shared] &= weigh_evidence(masked, rest, limits.anticorrelated).by_gene > 0
     return candidate.keeping(kept) if kept.sum() >= limits.min_genes else candidate

@@ -18,10 +18,12 @@ from pgomics.kernels.ranked_biclusters.candidates import Candidate
 from pgomics.kernels.ranked_biclusters.significance import Evidence
 from pgomics.kernels.ranked_biclusters.strictness import Strictness
 
-# A part lies within a bicluster by this share of its cells, and has fewer by the same factor.
+# A part has fewer cells than the whole by this factor. It counts in full if this share lies within.
 _WITHIN = 0.7
 # Parts are apart if they share less than this of the smaller one.
 _APART = 0.4
+# The score of p = 1e-6.
+_BEYOND_DOUBT = 13.8
 
 
 class Weighed(NamedTuple):
@@ -52,10 +54,10 @@ def rank_by_new_evidence(
     if not pool:
         return []
     members = _Members(pool, background.z.shape)
-    positive = np.maximum(members.total(members.density) * members.widths, 1e-9)
-    weighted = members.density * strictness.gene_weights(background.sd)[members.genes]
-    weights = members.total(weighted) * members.widths / positive
-    scores = np.array([evidence.by_gene.sum() - evidence.cost for _, evidence in pool])
+    positive = np.maximum(members.weighted(np.ones(len(background.sd))), 1e-9)
+    gene_weights, uses = strictness.gene_weights(background.sd), np.zeros(len(background.sd))
+    scores = np.array([evidence.score for _, evidence in pool])
+    costs = np.array([evidence.cost for _, evidence in pool])
     by_one, by_all = np.zeros(len(pool)), np.zeros(len(pool))
     eligible = np.ones(len(pool), np.bool_)
     ranking: list[Ranked] = []
@@ -67,19 +69,32 @@ def rank_by_new_evidence(
             eligible &= repeated <= most_repeated * positive
         if not eligible.any():
             break
-        new = np.minimum(scores - repeated, (scores - repeated) * weights)
+        weights = members.weighted(gene_weights / (1 + strictness.fatigue * uses)) / positive
+        new = _priority(scores - repeated, costs, weights)
         best = int(np.argmax(np.where(eligible, new, -np.inf)))
         eligible[best] = False
         shared_cells, shared_evidence = members.shared_with(best)
-        parts = eligible & (shared_cells > _WITHIN * members.cells) & (new > 0)
+        parts = eligible & (shared_cells > (1 - _WITHIN) * members.cells) & (new > 0)
         parts &= members.cells < _WITHIN * members.cells[best]
-        if most_repeated is not None and _joint_score(members, parts, new) > new[best] > 0:
+        inside = np.where(shared_cells > _WITHIN * members.cells, 1, shared_evidence / positive)
+        if most_repeated is not None and _joint_score(members, parts, new * inside) > new[best] > 0:
             continue
         ranking.append(Ranked(pool[best], float(new[best])))
+        uses[pool[best].candidate.genes] += 1
         jaccard = shared_cells / (members.cells + members.cells[best] - shared_cells)
         eligible &= jaccard <= max_overlap
         by_one, by_all = np.maximum(by_one, shared_evidence), by_all + shared_evidence
     return ranking
+
+
+def _priority(scores: Floats, costs: Floats, weights: Floats) -> Floats:
+    """Weights lower a score only where p is beyond doubt.
+
+    Where p is 1, the score is the log of the share of its cost that a bicluster earns. By the
+    difference, the smallest and emptiest would come first.
+    """
+    discounted = scores - (1 - weights) * np.maximum(scores - _BEYOND_DOUBT, 0)
+    return np.where(scores > 0, discounted, np.log(np.maximum(1 + scores / costs, 1e-9)))
 
 
 def _joint_score(members: "_Members", parts: Mask, scores: Floats) -> float:
@@ -115,8 +130,9 @@ class _Members:
         for index, (candidate, _) in enumerate(pool):
             self._has_sample[candidate.samples, index] = True
 
-    def total(self, by_member: Floats) -> Floats:
-        return np.add.reduceat(by_member, self._starts[:-1])
+    def weighted(self, gene_weights: Floats) -> Floats:
+        """Each bicluster's evidence, if that of each gene counts by its weight."""
+        return _weighted_sums(self.genes, self.density, self._starts, gene_weights) * self.widths
 
     def shared_with(self, index: int) -> tuple[Integers, Floats]:
         """The cells and the evidence that each bicluster has in common with this one."""
@@ -126,6 +142,17 @@ class _Members:
         genes, evidence = _shared_genes(self.genes, self.density, self._starts, density)
         samples = self._has_sample[self._has_sample[:, index]].sum(axis=0)
         return genes * samples, evidence * samples
+
+
+@kernel("(i8[::1], f8[::1], i8[::1], f8[::1])")
+def _weighted_sums(genes: Integers, density: Floats, starts: Integers, weights: Floats) -> Floats:
+    sums = np.empty(len(starts) - 1)
+    for index in range(len(sums)):
+        total = 0.0
+        for member in range(starts[index], starts[index + 1]):
+            total += density[member] * weights[genes[member]]
+        sums[index] = total
+    return sums
 
 
 @kernel("(i8[::1], f8[::1], i8[::1], f8[::1])")

@@ -15,8 +15,12 @@ from pgomics.kernels.ranked_biclusters.strictness import Strictness
 
 # Seeds grow under the two most general patterns; the others may then fit the same cells better.
 _GENERAL = Pattern.CONSTANT_ROWS, Pattern.SHIFT_SCALE
+_GENERAL_IF_CORRELATED = Pattern.STANDARDIZED, Pattern.SHIFT_SCALE
 # Multiplicative depends on where zero is; see `labels`.
-_AUTOMATIC = [pattern for pattern in Pattern if pattern != Pattern.MULTIPLICATIVE]
+_AUTOMATIC = [
+    pattern for pattern in Pattern if pattern not in (Pattern.MULTIPLICATIVE, Pattern.STANDARDIZED)
+]
+_ONE_DIRECTION = Pattern.CONSTANT, Pattern.CONSTANT_COLUMNS, Pattern.ADDITIVE, Pattern.STANDARDIZED
 # An alternative may gain more from refinement, so it may start behind by this share of the fit.
 _LEEWAY = 0.5
 # No other pattern will make something of a candidate with a fit this low.
@@ -35,12 +39,14 @@ class Refiner:
     @property
     def iterations(self) -> int:
         """Among correlated genes, a long walk leads every seed to the few strongest patterns."""
-        return round(14 - 12 * self.strictness.degree)
+        return round(14 - 10 * self.strictness.degree)
 
     def grow(self, seed: Seed, hint: Pattern | None) -> list[Candidate]:
         """`hint` is the pattern that the seed was made for."""
-        if self.pattern is None:
-            patterns = _GENERAL if hint is None else [hint]
+        correlated = self.strictness.correlated
+        if self.pattern is None or (self.pattern == Pattern.SHIFT_SCALE and correlated):
+            general = _GENERAL_IF_CORRELATED if correlated else _GENERAL
+            patterns = general if self.pattern or hint is None else [hint]
             grown = [self._refine(pattern, seed, self.iterations) for pattern in patterns]
         elif self.pattern == Pattern.ORDER_PRESERVING and hint is None:
             # Orders are slow to refine, and say little about samples until most genes are right.
@@ -54,7 +60,8 @@ class Refiner:
         """Try the other patterns on the same cells, and refine under those that come close."""
         if self.pattern is not None or candidate.fit < _HOPELESS:
             return candidate
-        trials = self._on_same_cells(candidate.seed, _AUTOMATIC)
+        extra = [Pattern.STANDARDIZED] if self.strictness.degree else []
+        trials = self._on_same_cells(candidate.seed, _AUTOMATIC + extra)
         fits = {trial.pattern: trial.fit for trial in trials}
         own = fits.pop(candidate.pattern, 0.0)
         leeway = _LEEWAY * (1 - self.strictness.degree) * abs(own)
@@ -83,7 +90,7 @@ class Refiner:
     def _refine(self, pattern: Pattern, seed: Seed, iterations: int) -> Candidate | None:
         if pattern in (Pattern.CONSTANT, Pattern.CONSTANT_ROWS):
             seed = self._on_one_side(seed)
-        if pattern in (Pattern.CONSTANT, Pattern.CONSTANT_COLUMNS, Pattern.ADDITIVE):
+        if pattern in _ONE_DIRECTION:
             seed = _in_one_direction(seed)
         return _refine_as(pattern)(self.background, seed, self.limits, self.strictness, iterations)
 

@@ -1,6 +1,7 @@
 """Runs the search in rounds: seed, refine, weigh, rank, and hide what was found from the seeds."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -8,7 +9,11 @@ import numpy as np
 
 from pgomics.kernels.arrays import Floats, Integers, Mask
 from pgomics.kernels.ranked_biclusters.background import measure_background, varying_genes
-from pgomics.kernels.ranked_biclusters.bounded_residue import LargestBiclusters, trim_to_residue
+from pgomics.kernels.ranked_biclusters.bounded_residue import (
+    LargestBiclusters,
+    residue_of,
+    trim_to_residue,
+)
 from pgomics.kernels.ranked_biclusters.candidates import (
     Candidate,
     Footprints,
@@ -22,7 +27,6 @@ from pgomics.kernels.ranked_biclusters.ranking import Ranked, Weighed, rank_by_n
 from pgomics.kernels.ranked_biclusters.refinement import Refiner
 from pgomics.kernels.ranked_biclusters.significance import weigh_evidence
 from pgomics.kernels.ranked_biclusters.strictness import measure_strictness
-from pgomics.kernels.residue import mean_squared_residue
 from pgomics.kernels.workers import Workers
 
 # The score of p = 0.05.
@@ -31,6 +35,7 @@ _SIGNIFICANT = 3.0
 _MOST_REPEATED = 0.7
 
 Progress = Callable[[int, int], None]
+_Round = Callable[[], list[Candidate]]
 
 
 class Bicluster(NamedTuple):
@@ -87,28 +92,22 @@ class _Search:
 
     def most_significant(self, progress: Progress) -> list[Ranked]:
         explorer = Explorer(self.refiner, self.random, self.workers)
-        more = min(max(self.top - 100, 0) // 50, 20)
-        # A source is given up after so many rounds, or so many in a row that find nothing new.
-        sources = [
-            (explorer.from_signatures, 5 + more + 4 * (not self.strictness.correlated), 2),
-            (explorer.from_quiet_cells, 1 if self.strictness.correlated else 3, 1),
-            (explorer.from_chains, 1 if self.strictness.correlated else 3, 1),
-        ]
+        sources = self._sources(explorer)
         pool: list[Weighed] = []
-        done, total = 0, sum(n_rounds for _, n_rounds, _ in sources)
-        for source, n_rounds, patience in sources:
+        done, total = 0, sum(len(rounds) for rounds, _ in sources)
+        for rounds, patience in sources:
             fruitless = 0
-            for round_ in range(n_rounds):
-                progress(done + round_, total)
-                pool += self._weigh(source())
+            for index, round_ in enumerate(rounds):
+                progress(done + index, total)
+                pool += self._weigh(round_())
                 ranking = self._rank(pool, max(self.top, 100))
                 fruitless = 0 if explorer.hide(_significant(ranking)) else fruitless + 1
                 if fruitless == patience:
                     break
-            done += n_rounds
+            done += len(rounds)
         if not self.strictness.correlated:
             pool += self._weigh(explorer.from_found(_significant(ranking)))
-            ranking = self._disentangled(self._rank(pool, max(self.top, 100)))
+            ranking = self._rank(self._disentangled(pool), self.top)
         progress(total, total)
         return ranking[: self.top]
 
@@ -135,9 +134,25 @@ class _Search:
             self.genes[candidate.genes],
             candidate.reversed ^ (candidate.reversed.mean() > 0.5),
             candidate.samples,
-            mean_squared_residue(self._cells(candidate)),
+            residue_of(self._cells(candidate)),
             ranked.score,
         )
+
+    def _sources(self, explorer: Explorer) -> list[tuple[list[_Round], int]]:
+        """The rounds of each source, and after how many fruitless ones in a row it is given up."""
+        more = min(max(self.top - 100, 0) // 50, 20)
+        if not self.strictness.correlated:
+            return [
+                ([explorer.from_signatures] * (9 + more), 2),
+                ([explorer.from_quiet_cells] * 3, 1),
+                ([explorer.from_chains] * 3, 1),
+            ]
+        return [
+            ([explorer.from_signatures] * (2 + more), 2),
+            ([partial(explorer.from_partners, height) for height in (15, 8)], 2),
+            ([partial(explorer.from_remainder, count) for count in (3, 10)], 2),
+            ([explorer.from_quiet_cells, explorer.from_chains], 2),
+        ]
 
     def _weigh(self, candidates: list[Candidate]) -> list[Weighed]:
         """Those that can be made to meet `max_residue`, with their evidence."""
@@ -154,14 +169,14 @@ class _Search:
 
         return [weighed for weighed in self.workers.map(weigh, candidates) if weighed]
 
-    def _disentangled(self, ranking: list[Ranked]) -> list[Ranked]:
+    def _disentangled(self, pool: list[Weighed]) -> list[Weighed]:
         """Not for correlated genes, where no bicluster is the one cause of a cell."""
-        real = _significant(ranking)
+        real = _significant(self._rank(pool, max(self.top, 100)))
+        strong = [one.candidate for one in pool if one.evidence.score > _SIGNIFICANT]
         cleaned = self.workers.map(
-            lambda one: without_borrowed_genes(self.background, one, real, self.limits), real
+            lambda one: without_borrowed_genes(self.background, one, real, self.limits), strong
         )
-        others = [weighed for weighed, _ in ranking[len(real) :]]
-        return self._rank(self._weigh(cleaned) + others, len(ranking))
+        return self._weigh(cleaned) + [one for one in pool if one.evidence.score <= _SIGNIFICANT]
 
     def _rank(self, pool: list[Weighed], top: int, *, keep_all: bool = False) -> list[Ranked]:
         return rank_by_new_evidence(

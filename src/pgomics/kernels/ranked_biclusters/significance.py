@@ -19,7 +19,12 @@ from pgomics.kernels.arrays import Floats, Floats32, Integers
 from pgomics.kernels.jit import kernel, subroutine
 from pgomics.kernels.ranked_biclusters.background import BACKGROUND_TYPE, Background
 from pgomics.kernels.ranked_biclusters.candidates import Candidate, Pattern, log_choose
-from pgomics.kernels.ranked_biclusters.linear import NOISE_PRIOR, has_own_level, has_own_slope
+from pgomics.kernels.ranked_biclusters.linear import (
+    NOISE_PRIOR,
+    has_own_level,
+    has_own_slope,
+    linear_model,
+)
 from pgomics.kernels.ranked_biclusters.order import NOISE_LEVELS, order_evidence
 
 
@@ -28,6 +33,10 @@ class Evidence(NamedTuple):
 
     by_gene: Floats
     cost: float
+
+    @property
+    def score(self) -> float:
+        return float(self.by_gene.sum() - self.cost)
 
 
 def weigh_evidence(background: Background, candidate: Candidate, anticorrelated: bool) -> Evidence:
@@ -41,9 +50,8 @@ def weigh_evidence(background: Background, candidate: Candidate, anticorrelated:
         return Evidence(by_gene, cost + lgamma(len(order) + 1) + log(len(NOISE_LEVELS)))
     noise, noise_cost = _rounded_scale(candidate.noise)
     template, template_cost = _rounded_template(background, candidate)
-    by_gene = _bet_on_genes(
-        tuple(background), candidate.pattern.value, genes, samples, template, noise
-    )
+    background, model = linear_model(background, candidate.pattern)
+    by_gene = _bet_on_genes(tuple(background), model.value, genes, samples, template, noise)
     return Evidence(by_gene, cost + noise_cost + template_cost)
 
 

@@ -14,8 +14,9 @@ from pgomics.kernels.arrays import Floats, Floats32
 _SAMPLED_GENES = 400
 # The excess of squared correlation over chance at which strictness begins, and is complete.
 _CHANCE_EXCESS, _FULL_EXCESS = 0.004, 0.02
-_FULL_TOLL = 0.15
-_FULL_FOCUS = 0.45
+_FULL_TOLL = 0.08
+_FULL_FOCUS = 0.4
+_FULL_FATIGUE = 0.5
 
 
 class Strictness(NamedTuple):
@@ -37,12 +38,20 @@ class Strictness(NamedTuple):
         """The share of the leading genes' evidence that each gene must bring."""
         return self.degree * _FULL_FOCUS
 
+    @property
+    def fatigue(self) -> float:
+        """A gene that is in n better biclusters counts 1 / (1 + n × fatigue) in the ranking.
+
+        Genes that are regulated together are a bicluster on almost any samples.
+        """
+        return self.degree * _FULL_FATIGUE
+
     def gene_weights(self, sd: Floats) -> Floats:
-        """How much each gene counts in the ranking: by its variance, up to the ninth decile's.
+        """How much each gene counts in the ranking: by its variance, up to that of the top 2%.
 
         Genes that hardly vary are the most correlated of all, through technical effects.
         """
-        relative = np.clip(sd / np.quantile(sd, 0.9), 0.2, 1) ** 2
+        relative = np.clip(sd / np.quantile(sd, 0.98), 0.2, 1) ** 2
         return np.asarray(1 - self.degree * (1 - relative))
 
 

@@ -83,6 +83,7 @@ def bicluster(
         )
         for rank, one in enumerate(found, 1)
     ]
+    _notice_if_doubtful(db, rows)
     if result_id is not None:
         write_rows(db, result_id, rows)
     if rows:
@@ -90,6 +91,20 @@ def bicluster(
             "n_genes": [len(row.genes) for row in rows],
             "n_samples": [len(row.samples) for row in rows],
         }
+
+
+def _notice_if_doubtful(db: Database, rows: list[BiclusterRow]) -> None:
+    significant = sum(row.p is not None and row.p < 0.05 for row in rows)
+    if not rows:
+        db.notice(
+            "no bicluster was found",
+            hint="Genes that do not vary take no part. Try lower minimums or a higher max_residue.",
+        )
+    elif significant < len(rows):
+        db.notice(
+            f"{significant:,} of the {len(rows):,} biclusters have p < 0.05",
+            hint="The others add no more to those before them than chance could.",
+        )
 
 
 def _check_size(matrix: Matrix, min_genes: int, min_samples: int) -> None:
