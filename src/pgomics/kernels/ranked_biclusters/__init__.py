@@ -1,5 +1,5 @@
 """The search for a short, ranked list of noisy biclusters; `search.find_biclusters` runs it.
 
-Seeds (`signatures`, `coexpression`, `chains`) are refined under a pattern (`linear`, `order`), given a
-valid significance (`significance`), and chosen so that no cell's evidence counts twice (`ranking`).
+Seeds (`signatures`, `coexpression`, `chains`) are refined under a pattern (`linear`, `order`),
+given a valid p (`significance`), and chosen so that no cell's evidence counts twice (`ranking`).
 """

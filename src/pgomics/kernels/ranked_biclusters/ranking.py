@@ -132,7 +132,8 @@ class _Members:
 
     def weighted(self, gene_weights: Floats) -> Floats:
         """Each bicluster's evidence, if that of each gene counts by its weight."""
-        return _weighted_sums(self.genes, self.density, self._starts, gene_weights) * self.widths
+        sums = _weighted_sums(self.genes, self.density, self._starts, gene_weights)
+        return np.asarray(sums * self.widths)
 
     def shared_with(self, index: int) -> tuple[Integers, Floats]:
         """The cells and the evidence that each bicluster has in common with this one."""
