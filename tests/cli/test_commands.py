@@ -4,13 +4,13 @@ import pty
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from pgomics.cli.commands import COMMANDS
+from tests.support import wait_until
 
 
 def table(finished):
@@ -136,9 +136,6 @@ def test_a_terminal_shows_progress_and_ctrl_c_cancels_on_the_server(spawn, store
     assert sql.execute(running).rowcount == 1
     process.send_signal(signal.SIGINT)
     assert process.wait(30) == 130
-    deadline = time.monotonic() + 10
-    while sql.execute(running).rowcount:
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    wait_until(lambda: not sql.execute(running).rowcount, 10)
     os.close(screen)
     assert list(tmp_path.iterdir()) == []

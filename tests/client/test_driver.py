@@ -1,4 +1,7 @@
 import itertools
+import os
+import signal
+import threading
 
 import numpy as np
 import pandas as pd
@@ -150,6 +153,16 @@ def test_table_functions_compose_in_a_select(engine, db, frame):
     assert (r, r, mean) == pytest.approx(
         (expected.max().max(), expected.loc[a, b], frame.loc[a].mean())
     )
+
+
+def test_ctrl_c_cancels_the_query_and_leaves_the_connection_usable(url, store):
+    name = store(np.random.default_rng(0).normal(size=(2000, 100))).name
+    with pgomics.connect(url) as db:
+        timer = threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT])
+        timer.start()
+        with pytest.raises(KeyboardInterrupt):
+            db.call("pca_parallel_analysis", dataset=name, permutations=10_000)
+        assert db[name].shape == (2000, 100)
 
 
 def test_a_closed_connection_says_so(url):

@@ -12,6 +12,7 @@ from pgomics.cli.results import announce
 from pgomics.cli.terminal import Terminal
 from pgomics.client.connection import Connection
 from pgomics.client.dataset import Dataset
+from pgomics.client.frames import vertical
 
 FOR_PYTHON_ONLY = ("source", "genes", "samples")
 _DATASET_COLUMNS = ["name", "n_genes", "n_samples", "n_missing", "looks_like", "owner", "source"]
@@ -49,7 +50,7 @@ def export(
     wide = ds.to_pandas(genes)
     step = max(1, 1_000_000 // wide.shape[1])
     blocks = (wide.iloc[start : start + step] for start in range(0, max(len(wide), 1), step))
-    out.write(map(_cells if long else _with_index, blocks))
+    out.write(map(vertical if long else _with_index, blocks))
 
 
 def genes(ds: Dataset, out: Output) -> None:
@@ -74,11 +75,6 @@ def sql(db: Connection, out: Output, query: str) -> None:
 
 def _with_index(wide: pd.DataFrame) -> pd.DataFrame:
     return wide.reset_index(allow_duplicates=True)
-
-
-def _cells(wide: pd.DataFrame) -> pd.DataFrame:
-    cells = pd.MultiIndex.from_product([wide.index, wide.columns]).to_frame(index=False)
-    return cells.assign(value=wide.to_numpy().ravel())
 
 
 def _with_annotations(rows: pd.DataFrame, annotations: pd.DataFrame, key: str) -> pd.DataFrame:

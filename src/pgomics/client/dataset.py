@@ -8,6 +8,7 @@ import pandas as pd
 
 from pgomics.client.correlation import CorrelationMethods
 from pgomics.client.exact_biclusters import ExactBiclusterMethods
+from pgomics.client.frames import vertical
 from pgomics.client.pca import PcaMethods
 from pgomics.client.pictures import PictureMethods
 from pgomics.client.ranked_biclusters import RankedBiclusterMethods
@@ -63,12 +64,15 @@ class Dataset(
         return self._call("samples", locals())
 
     def matrix(self, *, into: str | None = None) -> pd.DataFrame:
-        """A row per gene with its values as a list. `to_pandas` gives the usual wide table."""
-        return self._call("matrix", locals())
+        """A row per gene with its values as an array. `to_pandas` gives the usual wide table."""
+        if into is not None:
+            return self._call("matrix", locals())
+        wide = self.to_pandas()  # Whole blocks cross far faster than rows.
+        return pd.DataFrame({"gene": wide.index, "expression": list(wide.to_numpy())})
 
     def cells(self, *, into: str | None = None) -> pd.DataFrame:
         """A row per cell: gene, sample and value."""
-        return self._call("cells", locals())
+        return vertical(self.to_pandas()) if into is None else self._call("cells", locals())
 
     def stream(self, function: str, /, **arguments: Any) -> Iterator[pd.DataFrame]:
         """The rows of `omics.<function>` on this dataset, some thousands at a time."""

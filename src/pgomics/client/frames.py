@@ -1,7 +1,9 @@
 """Builds DataFrames from what the server sends: encoded batches, or the CSV of a query."""
 
+import gc
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -37,8 +39,7 @@ def frame_from_batches(
     for piece, (name, type_) in zip(pieces, columns, strict=True):
         values = pa.chunked_array(piece, None if piece else _ARROW_TYPES.get(type_, pa.string()))
         if type_ == "text[]":
-            lists = [text and text.split(NAME_SEPARATOR) for text in values.to_pylist()]
-            data[name] = pd.Series([[] if names == "" else names for names in lists], dtype=object)
+            data[name] = _name_lists(values)
         elif type_.endswith("[]"):
             data[name] = _series(_brackets(values), type_)
         else:
@@ -54,6 +55,17 @@ def frame_from_rows(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> pd.D
         if isinstance(known, int) and type(rows[known][number]) is int:
             frame.isetitem(number, pd.array([row[number] for row in rows], "Int64"))
     return frame
+
+
+def vertical(wide: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `omics.cells` from a matrix of genes × samples."""
+    n_genes, n_samples = wide.shape
+    cells = {
+        "gene": wide.index.repeat(n_samples),
+        "sample": wide.columns.take(np.tile(np.arange(n_samples), n_genes)),
+        "value": wide.to_numpy().ravel(),
+    }
+    return pd.DataFrame(cells, copy=False)
 
 
 def csv_expression(column: str, type_: str) -> str:
@@ -103,6 +115,34 @@ def _decode(payload: bytes, type_: str) -> Any:
     return texts.cast(_ARROW_TYPES.get(type_, pa.string()))
 
 
+def _name_lists(joined: pa.ChunkedArray) -> "pd.Series[Any]":
+    """The lists share one string for each name, which spares most of their time and memory."""
+    lists: list[list[str] | None] = []
+    with _without_garbage_collection():
+        for chunk in joined.chunks:
+            split = pc.split_pattern(chunk, NAME_SEPARATOR)
+            coded = split.values.dictionary_encode()
+            names = np.array(coded.dictionary.to_pylist(), object)[coded.indices].tolist()
+            bounds = split.offsets.to_numpy().tolist()
+            part = list(map(names.__getitem__, map(slice, bounds, bounds[1:])))
+            for row in np.flatnonzero(pc.equal(chunk.fill_null(""), "")):
+                part[row] = [] if chunk[row].is_valid else None
+            lists += part
+        return pd.Series(np.fromiter(lists, object, len(lists)), copy=False)
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """The collector would walk a growing heap again and again, looking for cycles in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _brackets(literals: Any) -> Any:
     return pc.replace_substring(pc.replace_substring(literals, "{", "["), "}", "]")
 
@@ -113,7 +153,8 @@ def _is_json(type_: str) -> bool:
 
 def _series(values: Any, type_: str) -> "pd.Series[Any]":
     if _is_json(type_):
-        return pd.Series([text and json.loads(text) for text in values.to_pylist()], dtype=object)
+        parsed = json.loads(f"[{','.join(values.fill_null('null').to_pylist())}]")
+        return pd.Series(np.fromiter(parsed, object, len(parsed)), copy=False)
     nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
     mapper = nullable.get if values.null_count else None
     series: pd.Series[Any] = values.to_pandas(types_mapper=mapper)
