@@ -34,6 +34,15 @@ def stored(bench):
     beside_copy(bench, "10,000 × 100 by `to_pandas`", ds.to_pandas, f"matrix('{ds.name}')")
     beside_copy(bench, "10,000 × 100 by `matrix`", ds.matrix, f"matrix('{ds.name}')")
     beside_copy(bench, "10,000 genes' statistics", ds.genes, f"genes('{ds.name}')")
+    ds = bench.store(expression_matrix(60_000, 30))
+    model = ds.pca(k=10)
+    beside_copy(
+        bench,
+        "600,000 loadings",
+        lambda: bench.db.pca_loadings(model),
+        f"pca_loadings('{ds.name}')",
+    )
+    model.drop()
 
 
 if __name__ == "__main__":
