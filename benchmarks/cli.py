@@ -11,7 +11,7 @@ def command_seconds(arguments, repeat=3):
     command = [sys.executable, "-m", "pgomics", *arguments.split()]
     with tempfile.TemporaryDirectory() as folder:
         return seconds(
-            lambda: subprocess.run(command, check=True, capture_output=True, cwd=folder),
+            lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=folder),
             repeat=repeat,
         )
 

@@ -114,3 +114,6 @@ def test_any_type_of_sql_is_written(run):
         *("d41d8cd9-8f00-b204-e980-0998ecf8427e", "[{}]", '"a,b",c'),
     ]
     assert second["big"] == ""
+    query = """SELECT '-inf'::float8 AS z, true AS is, ARRAY['é', NULL] AS list, NULL AS none"""
+    expected = {"z": "-Infinity", "is": True, "list": ["é", None], "none": None}
+    assert json.loads(run(f'sql "{query}" -f json').out) == [expected]

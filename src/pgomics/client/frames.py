@@ -77,7 +77,7 @@ def csv_expression(column: str, type_: str) -> str:
     return column
 
 
-def frame_from_csv(text: bytes | bytearray, columns: Sequence[Field]) -> pd.DataFrame:
+def frame_from_csv(text: bytes, columns: Sequence[Field]) -> pd.DataFrame:
     keys = [str(number) for number in range(len(columns))]
     types = [_ARROW_TYPES.get(column.type, pa.string()) for column in columns]
     schema = pa.schema(zip(keys, types, strict=True))

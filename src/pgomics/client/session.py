@@ -1,5 +1,6 @@
 """One connection to a server: calls the public functions, wherever their work has to run."""
 
+import io
 import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -165,12 +166,11 @@ class Session:
 
     def _copy(self, query: str, columns: Sequence[Field]) -> pd.DataFrame:
         terms = ", ".join(csv_expression(identifier(name), type_) for name, type_ in columns)
-        text = bytearray()
+        text = io.BytesIO()
         statement = f"COPY (SELECT {terms} FROM ({query}) AS result) TO STDOUT (FORMAT csv)"
         with self.connection.cursor().copy(statement) as copy:
-            for row in copy:
-                text += row
-        return frame_from_csv(text, columns)
+            text.writelines(copy)
+        return frame_from_csv(text.getvalue(), columns)
 
     def _call_into(self, signature: Signature, arguments: Mapping[str, Any], table: str) -> int:
         if self.plpython or signature.name not in self._operations:

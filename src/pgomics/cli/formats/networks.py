@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pgomics.cli.formats.text import as_text, is_number, joined, map_distinct
 from pgomics.errors import InvalidArgument, InvalidData
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -42,21 +43,25 @@ def write_graphml(edges: pa.Table, out: BinaryIO) -> None:
         kind = f'attr.name={quoteattr(name)} attr.type="{_graphml_type(edges[name].type)}"'
         out.write(f'<key id="e{key}" for="edge" {kind}/>\n'.encode())
     out.write(b'<graph edgedefault="undirected">\n')
-    ids = {}
     for name in _nodes(edges["source"], edges["target"]).to_pylist():
-        if _NOT_IN_XML.search(name):
-            raise InvalidData(f"XML cannot hold the name {name!r}", hint="Pass --format edges.")
-        ids[name] = quoteattr(name)
-        out.write(f'<node id={ids[name]}><data key="name">{escape(name)}</data></node>\n'.encode())
-    for batch in edges.to_batches(65_536):
-        for source, target, *values in zip(*(c.to_pylist() for c in batch.columns), strict=True):
-            data = "".join(
-                f'<data key="e{key}">{escape(str(value))}</data>'
-                for key, value in enumerate(values)
-                if value is not None
-            )
-            out.write(f"<edge source={ids[source]} target={ids[target]}>{data}</edge>\n".encode())
+        data = f'<data key="name">{_content(name)}</data>'
+        out.write(f"<node id={quoteattr(name)}>{data}</node>\n".encode())
+    for batch in filter(None, edges.to_batches(65_536)):
+        source, target = (map_distinct(as_text(end), quoteattr) for end in batch.columns[:2])
+        parts = ["<edge source=", source, " target=", target, ">"]
+        for key, column in enumerate(batch.columns[2:]):
+            text = as_text(column)
+            text = text if is_number(column.type) else map_distinct(text, _content)
+            element = pc.binary_join_element_wise(f'<data key="e{key}">', text, "</data>", "")
+            parts.append(element.fill_null(""))
+        out.write(joined(pc.binary_join_element_wise(*parts, "</edge>\n", ""), ""))
     out.write(b"</graph>\n</graphml>\n")
+
+
+def _content(text: str) -> str:
+    if _NOT_IN_XML.search(text):
+        raise InvalidData(f"XML cannot hold the name {text!r}", hint="Pass --format edges.")
+    return escape(text, {"\r": "&#13;"})
 
 
 def _nodes(a: pa.ChunkedArray, b: pa.ChunkedArray) -> pa.Array:

@@ -1,8 +1,7 @@
 """TSV, CSV and JSON, with every digit of every number."""
 
 import json
-import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -35,26 +34,42 @@ def write_delimited(
         if number == 0:
             header = fields(pa.array(table.column_names, pa.string()))
             out.write(f"{separator.join(header.to_pylist())}\n".encode())
-        for batch in table.to_batches(max(1, 1_000_000 // table.num_columns)):
+        for batch in _batches(table):
             columns = map(fields, batch.columns)
             lines = pc.binary_join_element_wise(*columns, separator, null_handling="replace")
-            all_lines = pa.ListArray.from_arrays([0, len(lines)], lines)
-            if len(lines):
-                out.write(pc.binary_join(all_lines, "\n")[0].as_buffer())
-                out.write(b"\n")
+            out.write(joined(lines, "\n"))
+            out.write(b"\n")
     return formulas
 
 
 def write_json(tables: Iterable[pa.Table], out: BinaryIO) -> None:
     """An array with an object per row, one to a line."""
     out.write(b"[")
-    separator = "\n"
-    for table in tables:
-        for row in table.to_pylist():
-            finite = {name: _spell_infinity(value) for name, value in row.items()}
-            out.write(f"{separator}{json.dumps(finite, ensure_ascii=False, default=str)}".encode())
-            separator = ",\n"
+    separator = b"\n"
+    for batch in (batch for table in tables for batch in _batches(table)):
+        parts: list[Any] = []
+        for name, column in zip(batch.column_names, batch.columns, strict=True):
+            parts += [
+                f"{', ' if parts else '{'}{_json(name)}: ",
+                _as_json(column).fill_null("null"),
+            ]
+        out.write(separator)
+        out.write(joined(pc.binary_join_element_wise(*parts, "}", ""), ",\n"))
+        separator = b",\n"
     out.write(b"\n]\n")
+
+
+def joined(lines: pa.Array, separator: str) -> Any:
+    """The bytes of one or more lines, with the separator between them."""
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), separator)[
+        0
+    ].as_buffer()
+
+
+def map_distinct(text: pa.Array, function: Callable[[str], str]) -> pa.Array:
+    """Calls the function once for each distinct value; names repeat all through a result."""
+    coded = text.dictionary_encode()
+    return pa.array(map(function, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -79,6 +94,22 @@ def _quoted_where_needed(text: pa.Array, separator: str) -> pa.Array:
     return pc.if_else(needed, quoted, text)
 
 
-def _spell_infinity(value: Any) -> Any:
-    """JSON has no number for it; these are the strings that PostgreSQL writes."""
-    return json.dumps(value) if isinstance(value, float) and math.isinf(value) else value
+def _batches(table: pa.Table) -> list[pa.RecordBatch]:
+    return [batch for batch in table.to_batches(max(1, 1_000_000 // table.num_columns)) if batch]
+
+
+def _as_json(column: pa.Array) -> pa.Array:
+    if pa.types.is_list(column.type):
+        items = pa.ListArray.from_arrays(column.offsets, _as_json(column.values).fill_null("null"))
+        lists = pc.binary_join_element_wise("[", pc.binary_join(items, ", "), "]", "")
+        return pc.if_else(column.is_valid(), lists, None)
+    text = as_text(column)
+    if pa.types.is_floating(column.type) and pc.is_inf(column).true_count:
+        # JSON has no number for it; these are the strings that PostgreSQL writes.
+        return pc.replace_substring_regex(text, "^(-?)inf$", r'"\1Infinity"')
+    is_bare = is_number(column.type) or pa.types.is_boolean(column.type)
+    return text if is_bare else map_distinct(text, _json)
+
+
+def _json(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
