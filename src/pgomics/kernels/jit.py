@@ -11,6 +11,8 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_array_types: set[Any] = set()
+
 
 def kernel(signature: str, **options: Any) -> Callable[[Function], Function]:
     """Compile a function that Python calls. It releases the GIL.
@@ -18,7 +20,21 @@ def kernel(signature: str, **options: Any) -> Callable[[Function], Function]:
     The signature makes it compile on import, which the installer does so that no query waits.
     """
     compile_ = numba.njit(signature, cache=True, nogil=True, error_model="numpy", **options)
-    return cast(Callable[[Function], Function], compile_)
+
+    def compiled(function: Function) -> Function:
+        dispatcher = compile_(function)
+        # Numba makes an argument's type on first sight, without a lock. Two threads that do so at
+        # once get two copies, and then no signature matches. So all are made now, and kept.
+        _array_types.update(
+            argument.copy(layout=layout, readonly=is_readonly)
+            for argument in dispatcher.signatures[0]
+            if isinstance(argument, numba.types.Array)
+            for layout in "CFA"
+            for is_readonly in (False, True)
+        )
+        return cast(Function, dispatcher)
+
+    return compiled
 
 
 def subroutine(**options: Any) -> Callable[[Function], Function]:

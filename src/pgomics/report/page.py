@@ -86,7 +86,7 @@ def picture(figure: Figure, caption: str) -> Html:
     svg = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # The browser draws the text.
-        figure.savefig(svg, format="svg", dpi=160, metadata={"Date": None})
+        figure.savefig(svg, format="svg", dpi=120, metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
     image = f'<img src="{source}" alt="{escape(caption)}">'
     return Html(f"<figure>{image}<figcaption>{escape(caption)}</figcaption></figure>")
