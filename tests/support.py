@@ -32,5 +32,5 @@ def wait_until(condition, patience=60):
 def vertical(table, n_genes=10, n_samples=5):
     """SQL that makes a source table of full rank."""
     return f"""CREATE TABLE {table} AS
-               SELECT 'g' || g AS gene, 's' || s AS sample, sin(g * g * s + s * s) AS value
+               SELECT 'g' || g AS gene, 's' || s AS sample, sin(g ^ 2 * s + s ^ 2) AS value
                FROM generate_series(1, {n_genes}) AS g, generate_series(1, {n_samples}) AS s"""

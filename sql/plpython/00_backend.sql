@@ -14,7 +14,9 @@ $$;
 
 CREATE OR REPLACE FUNCTION omics_internal.python(function text, arguments jsonb, path text)
 RETURNS SETOF bytea[] LANGUAGE plpython3u STABLE COST 1000000 ROWS 100
-SET search_path = pg_catalog, pg_temp SET jit = off SET extra_float_digits = 3 AS $$
+SET search_path = pg_catalog, pg_temp SET jit = off SET extra_float_digits = 3
+SET row_security = on  -- A restore turns it off, and then fills its users' materialized views.
+AS $$
 plpy.execute("SELECT omics_internal.load_code()")
 from pgomics.backend.entry import Call
 return Call(function, arguments, path)

@@ -161,8 +161,9 @@ def test_a_crowded_search_path_changes_no_result(keeper):
             try:
                 with connection.transaction(force_rollback=True):
                     rows = connection.execute(f"SELECT * FROM omics.{name}({terms})", given)
-                    stable = keeper._session.signature(name).stable
-                    found[name] = rows.fetchall() if stable else rows.rowcount
+                    # The others show ids or times.
+                    repeatable = keeper._session.signature(name).stable and name != "bicluster_sql"
+                    found[name] = rows.fetchall() if repeatable else rows.rowcount
             except psycopg.Error as error:
                 found[name] = error.sqlstate
         return found

@@ -155,7 +155,9 @@ class EmbeddedServer:
 
     def _shut_down(self) -> None:
         if pid := self._postmaster_pid():
-            os.kill(pid, signal.SIGINT)
+            # A fast shutdown that meets the start of crash recovery can hang; an immediate one
+            # only leaves recovery to the next start.
+            os.kill(pid, signal.SIGINT if self._is_ready() else signal.SIGQUIT)
         self._wait_until(lambda: not self.is_alive(), "stop")
         with suppress(OSError):
             self._socket_folder().rmdir()
