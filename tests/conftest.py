@@ -14,9 +14,8 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 import pgomics
 from pgomics.client.installer import install
-from pgomics.embedded import EmbeddedServer
 from pgomics.operations.datasets import store_dataset
-from tests.support import as_role, value
+from tests.support import as_role, start_throwaway, value
 
 ROOT = Path(__file__).parent.parent
 numbers = itertools.count()
@@ -60,7 +59,7 @@ def server_url(tmp_path_factory):
         with container_server() as url:
             yield url
     else:
-        server = EmbeddedServer(tmp_path_factory.mktemp("server")).start()
+        server = start_throwaway(tmp_path_factory.mktemp("server"))
         yield server.url
         server.stop()
 

@@ -5,9 +5,19 @@ import time
 import psycopg
 from psycopg.conninfo import make_conninfo
 
+from pgomics.embedded import EmbeddedServer
+
 
 def as_role(url, role):
     return make_conninfo(url, user=role, password=role)
+
+
+def start_throwaway(home):
+    """An embedded server without fsync: only a crash of the machine would tell the difference."""
+    server = EmbeddedServer(home).start()
+    for statement in ("ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()"):
+        value(server.url, statement)
+    return server
 
 
 def value(db, query, *parameters):

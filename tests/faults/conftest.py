@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from pgomics.client.installer import install
-from pgomics.embedded import EmbeddedServer
+from tests.support import start_throwaway
 
 
 @pytest.fixture(scope="session")
 def own_server(tmp_path_factory):
     """A server that tests may kill, with pgomics installed."""
-    server = EmbeddedServer(tmp_path_factory.mktemp("faults")).start()
+    server = start_throwaway(tmp_path_factory.mktemp("faults"))
     install(server.url, compile=False)
     yield server
     server.stop()

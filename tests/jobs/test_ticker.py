@@ -1,13 +1,12 @@
 import pgomics
 from pgomics.client import embedded
 from pgomics.client.installer import install
-from pgomics.embedded import EmbeddedServer
 from pgomics.embedded.locks import is_locked
-from tests.support import as_role, value, wait_until
+from tests.support import as_role, start_throwaway, value, wait_until
 
 
 def test_the_embedded_server_runs_jobs_as_their_owners_and_times_them_out(tmp_path):
-    server = EmbeddedServer(tmp_path).start()
+    server = start_throwaway(tmp_path)
     try:
         install(server.url, compile=False)
         value(server.url, "CREATE USER ann IN ROLE omics_user; CREATE SCHEMA AUTHORIZATION ann")

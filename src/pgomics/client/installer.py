@@ -164,6 +164,8 @@ def _install(connection: psycopg.Connection[Any], plpython: bool | None) -> Inst
         if plpython and (is_superuser or before != wanted):
             enable_plpython(connection)
         connection.execute(_PREPARE)
+        if before and before.plpython != plpython:
+            _upgrade(connection, wanted)  # Frees what users' views hold of the other variant.
         if before != wanted:
             _upgrade(connection, wanted)
         connection.execute((release.DATA / "sql" / "privileges" / "grant.sql").read_text("utf-8"))

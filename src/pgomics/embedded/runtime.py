@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,10 @@ _LIBRARIES = (
 _MALLOC_TUNABLES = f"glibc.malloc.mmap_threshold={32 << 20}:glibc.malloc.trim_threshold={64 << 20}"
 
 
+def _digest(specs: Sequence[str]) -> str:
+    return hashlib.sha256("\n".join(specs).encode()).hexdigest()[:8]
+
+
 @dataclass(frozen=True)
 class Runtime:
     cache: Path
@@ -42,15 +47,14 @@ class Runtime:
 
     @property
     def prefix(self) -> Path:
-        pins = hashlib.sha256("\n".join(self.specs).encode()).hexdigest()[:8]
-        return self.cache / f"postgresql-{self.version}-{pins}"
+        return self.cache / f"postgresql-{self.version}-{_digest(self.specs)}"
 
     def program(self, name: str) -> Path:
         return self.prefix / "bin" / name
 
     def code_cache(self, uid: int) -> Path:
-        """Where backends that run as `uid` keep the code they unpack and compile."""
-        return self.prefix.with_name(f"{self.prefix.name}-code-{uid}")
+        """Where backends that run as `uid` keep the code they compile, whatever their version."""
+        return self.cache / f"code-{_digest(_LIBRARIES)}-{uid}"
 
     def environment(self) -> dict[str, str]:
         """For the runtime's programs: none of the caller's Python, libpq or secret variables."""
