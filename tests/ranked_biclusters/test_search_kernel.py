@@ -184,6 +184,26 @@ def test_evidence_averages_at_most_one_over_all_arrangements_of_a_gene(pattern, 
     assert ratios.max() > 1.5
 
 
+def test_the_bet_is_fair_among_very_many_samples():
+    gene = np.random.default_rng(0).lognormal(size=700).round(2)
+    values = np.array([np.roll(gene, shift) for shift in range(700)])
+    genes = np.arange(700)
+    background = measure_background(values, genes, Workers(), keep_origin=False)
+    candidate = Candidate(Pattern.CONSTANT, genes, genes < 0, genes[:1], np.ones(1), 0.2, 0)
+    ratios = np.exp(weigh_evidence(background, candidate, True).by_gene)
+    assert ratios.mean() == pytest.approx(1, 1e-4)
+    assert ratios.max() > 5
+
+
+@pytest.mark.parametrize(("pattern", "width"), [("additive", 450), ("order_preserving", 400)])
+def test_only_an_order_is_limited_in_width(pattern, width):
+    values, truth = plant("additive", (20, 600), (8, 450), 1, noise=0.01)
+    best = search(values, pattern, top=1)[0]
+    assert best.genes.tolist() == truth[0][0].tolist()
+    assert np.isin(best.samples, truth[0][1]).sum() >= 0.98 * width
+    assert len(best.samples) <= 1.02 * width
+
+
 def test_shuffled_genes_give_nothing_significant():
     random = np.random.default_rng(0)
     skewed = np.exp(correlated((80, 16), 0)) * random.lognormal(size=(80, 1))

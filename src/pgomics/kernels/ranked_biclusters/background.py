@@ -43,6 +43,11 @@ class Background(NamedTuple):
 BACKGROUND_TYPE = "Tuple((f4[:,::1], f4[:,::1], f4[:,::1], f4[:,::1], u1[:,::1], f8[::1], f8[::1]))"
 
 
+def row_blocks(n_rows: int, width: int) -> list[slice]:
+    step = max(1, _CELLS_PER_STEP // width)
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+
 def varying_genes(values: Floats) -> Integers:
     """The genes with two different values: shuffling any other changes nothing."""
     return np.flatnonzero(np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1))
@@ -63,8 +68,7 @@ def measure_background(
         surprisal[rows] = _surprisal(z[rows])
         ceiling[rows] = _ceiling(z[rows])
 
-    step = max(1, _CELLS_PER_STEP // max(shape[1], len(_BIN_CENTERS)))
-    workers.map(measure, (slice(start, start + step) for start in range(0, len(genes), step)))
+    workers.map(measure, row_blocks(len(genes), max(shape[1], len(_BIN_CENTERS))))
     unit = np.median(sd)
     origin = 0.0 if keep_origin else np.median(mean)
     mean, sd = (mean - origin) / unit, np.clip(sd / unit, 1e-12, 1e12)

@@ -15,6 +15,7 @@ from pgomics.kernels.workers import Workers
 _RECHECKS = 6
 _VARIATIONS = 8
 _REFITS = 3
+_PRICE_ROUNDS, _PRICE_STEPS, _FIRST_PRICE_STEP = 12, 3, 0.4
 # Rounding must not carry a bicluster past a limit that it was built to meet.
 _MARGIN = 1 - 1e-9
 
@@ -83,7 +84,7 @@ class LargestBiclusters:
         workers: Workers,
     ) -> None:
         self._values, self._by_sample = values, values.T.copy()
-        self._limits, self._max_residue = limits, max_residue
+        self._limits, self._max_residue = limits, max_residue * _MARGIN
         self._taken, self._random, self._workers = taken, random, workers
         self._queue: list[tuple[int, tuple[int, ...], Extent]] = []
         self._tried: set[tuple[int, ...]] = set()
@@ -100,6 +101,7 @@ class LargestBiclusters:
             self._enqueue(fresh)
             best = max(fresh, key=lambda extent: extent.cells)
             if best.cells:
+                best = self._enlarged(best)
                 self._taken.add(best.genes, best.samples)
                 yield best
             elif not stale:
@@ -152,20 +154,46 @@ class LargestBiclusters:
     def _fill(self, start: tuple[Integers, Integers]) -> Extent:
         """The most genes that fit on the samples, starting from the means of the given genes."""
         genes, samples = start
-        shared = self._taken.shared_samples(samples)
-        ratio = self._limits.max_overlap / (1 + self._limits.max_overlap) * _MARGIN
-        per_cell = ratio / np.maximum(shared, 1e-9)
+        allowance = self._allowance(samples)
         for _ in range(_REFITS):
             misfit = _gene_residues(self._by_sample, genes, samples)
             order = np.argsort(misfit)
-            allowance = per_cell * self._taken.cells, per_cell * len(samples)
-            chosen = _admit_genes(
-                order, misfit, self._max_residue * _MARGIN, self._taken.genes, *allowance
-            )
+            chosen = _admit_genes(order, misfit, self._max_residue, self._taken.genes, *allowance)
             genes = np.sort(chosen if len(chosen) >= self._limits.min_genes else order[:2])
         if len(chosen) < self._limits.min_genes:
             return Extent(genes[:0], samples, misfit[:0])
         return Extent(genes, samples, _sample_residues(self._values, genes, samples))
+
+    def _enlarged(self, extent: Extent) -> Extent:
+        """Taking the best-fitting genes first spends the room for overlap on genes that all share.
+
+        So each earlier bicluster puts a price on its genes, which rises while too many of them are
+        wanted: a Lagrangian relaxation of `max_overlap`, solved by subgradient steps.
+        """
+        best, (fixed, per_gene) = extent.genes, self._allowance(extent.samples)
+        prices = np.zeros(len(self._taken), np.float32)
+        for round_ in range(_PRICE_ROUNDS if self._limits.max_overlap else 0):
+            self._workers.check()
+            misfit = _gene_residues(self._by_sample, best, extent.samples)
+            near = np.argsort(misfit)[: 4 * len(best)]
+            member = self._taken.genes[near].astype(np.float32)
+            for _ in range(_PRICE_STEPS):
+                order = np.argsort(misfit[near] + self._max_residue * (member @ prices))
+                wanted = order[np.cumsum(misfit[near[order]] - self._max_residue) <= 0]
+                excess = member[wanted].sum(axis=0) / (fixed + per_gene * len(wanted)) - 1
+                prices += _FIRST_PRICE_STEP / (1 + round_ / 2) * np.minimum(excess, 1)
+                prices.clip(0, out=prices)
+            genes = _admit_genes(
+                near[order], misfit, self._max_residue, self._taken.genes, fixed, per_gene
+            )
+            best = np.sort(genes) if len(genes) > len(best) else best
+        return extent._replace(genes=best)
+
+    def _allowance(self, samples: Integers) -> tuple[Floats, Floats]:
+        """n genes on these samples may share the first + n × the second with each one taken."""
+        ratio = self._limits.max_overlap / (1 + self._limits.max_overlap) * _MARGIN
+        per_cell = ratio / np.maximum(self._taken.shared_samples(samples), 1e-9)
+        return per_cell * self._taken.cells, per_cell * len(samples)
 
 
 @kernel("(f8[:,::1], i8[::1], i8[::1])")

@@ -9,6 +9,9 @@ import numpy as np
 
 from pgomics.kernels.arrays import Floats, Integers, Mask
 
+# The most samples of an order-preserving bicluster, whose cost grows with their square.
+LONGEST_ORDER = 400
+
 
 class Pattern(IntEnum):
     """Up to SHIFT_SCALE, cell (i, j) is level_i + slope_i × template_j, plus noise."""
@@ -74,9 +77,14 @@ class Candidate:
         )
 
 
-def memory_needed(n_genes: int, n_samples: int, top: int) -> int:
-    """In bytes: the matrix, its background and features, and the footprints of candidates."""
-    return 38 * n_genes * n_samples + n_genes * (2000 + 30 * top // 10) + 2**24
+def memory_needed(n_genes: int, n_samples: int, top: int, limits: Limits) -> int:
+    """In bytes, at the search's peak."""
+    cells, bounded = n_genes * n_samples, limits.max_residue is not None
+    matrices = (38 + 6 * bounded) * cells
+    footprints = n_genes * (2000 + (3 + 4 * bounded) * top) + n_samples * (2000 + 30 * top)
+    chains = min(1500 * cells, 2**25)
+    orders = 20 * n_samples * min(n_samples, LONGEST_ORDER)
+    return matrices + footprints + chains + orders + 2**23
 
 
 def log_choose(n: int, k: int) -> float:

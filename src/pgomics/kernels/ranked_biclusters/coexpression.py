@@ -21,7 +21,7 @@ def partner_seeds(
     z: Floats32, starts: Integers, height: int, n_seeds: int, workers: Workers
 ) -> list[Seed]:
     """Some of `starts` with their most correlated genes, where those stand out most."""
-    rows = np.nan_to_num(z)
+    rows = np.where(np.isnan(z), np.float32(0), z)
     height, far = min(height, len(rows)), min(_FURTHER * height, len(rows))
 
     def nearest(some: Integers) -> list[tuple[float, Integers]]:

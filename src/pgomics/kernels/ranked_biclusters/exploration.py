@@ -28,7 +28,7 @@ class Explorer:
         self._background = refiner.background
         self._seen = Footprints(self._background.z.shape)
         self._hidden = np.zeros(self._background.z.shape, np.bool_)
-        self._features = as_features(self._background.z)
+        self._features = as_features(self._background.z, workers)
 
     def hide(self, found: Sequence[Candidate]) -> bool:
         """Keep their cells from later seeds. True if one of them lay mostly in the open."""
@@ -52,13 +52,14 @@ class Explorer:
     def from_remainder(self, n_components: int) -> list[Candidate]:
         """Signatures in what the leading principal components do not explain."""
         z = self._background.z
-        features = as_features(z, without_leading_components(z, n_components, self._random))
+        remainder = without_leading_components(z, n_components, self._random)
+        features = as_features(z, self._workers, remainder)
         features[self._hidden] = 0
         return self._from_features(features, self._refiner.limits.anticorrelated)
 
     def from_quiet_cells(self) -> list[Candidate]:
         """A bicluster near its genes' means has no signature, but for how close to them it is."""
-        features = as_features(self._background.z, _quietness)
+        features = as_features(self._background.z, self._workers, _quietness)
         features[self._hidden] = 0
         return self._from_features(features, signed=False, share=0.4)
 

@@ -12,7 +12,13 @@ import numpy as np
 from pgomics.kernels.arrays import Floats, Floats32, Integers, Mask
 from pgomics.kernels.jit import kernel
 from pgomics.kernels.ranked_biclusters.background import Background
-from pgomics.kernels.ranked_biclusters.candidates import Candidate, Limits, Pattern, Seed
+from pgomics.kernels.ranked_biclusters.candidates import (
+    LONGEST_ORDER,
+    Candidate,
+    Limits,
+    Pattern,
+    Seed,
+)
 from pgomics.kernels.ranked_biclusters.costs import (
     LEAST_PRESENT,
     bicluster_cost,
@@ -35,7 +41,9 @@ def refine_order(
 ) -> Candidate | None:
     """Move from the seed towards a fixed point. One iteration keeps the seed's samples."""
     n_genes, n_samples = background.z.shape
-    genes, reversed_, samples = seed
+    if limits.min_samples > LONGEST_ORDER:
+        return None
+    genes, reversed_, samples = seed.genes, seed.reversed, seed.samples[:LONGEST_ORDER]
     latest: Candidate | None = None
     for iteration in range(iterations):
         rows = _upright_rows(background, genes, reversed_, len(samples))
@@ -62,6 +70,7 @@ def refine_order(
 
         rows = _upright_rows(background, genes, reversed_, len(order))
         gains = _sample_gains(rows, order, _likeliest_noise(rows, order), strictness.toll)
+        gains[np.argsort(-gains, kind="stable")[LONGEST_ORDER:]] = -np.inf
         samples = pick_gainful(gains.astype(np.float32), len(order), limits.min_samples, 0.0)
         if len(samples) < limits.min_samples:
             break

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pgomics.kernels.arrays import Floats32, Integers
 from pgomics.kernels.jit import kernel, subroutine
+from pgomics.kernels.ranked_biclusters.background import row_blocks
 from pgomics.kernels.ranked_biclusters.candidates import Footprints, Limits, Seed
 from pgomics.kernels.ranked_biclusters.picking import pick_largest, same_positions
 from pgomics.kernels.workers import Workers
@@ -24,13 +25,16 @@ _CELLS_PER_TASK = 1 << 24
 
 
 def as_features(
-    scores: Floats32, transform: Callable[[Floats32], Floats32] = np.asarray
+    scores: Floats32, workers: Workers, transform: Callable[[Floats32], Floats32] = np.asarray
 ) -> Features:
     """Standard scores as bytes; a missing one is 0."""
     features = np.empty(scores.shape, np.int8)
-    for start in range(0, len(scores), 1024):
-        block = np.nan_to_num(transform(scores[start : start + 1024])) * _STEPS_PER_SD
-        features[start : start + 1024] = np.clip(np.rint(block), -127, 127)
+
+    def convert(rows: slice) -> None:
+        block = np.nan_to_num(transform(scores[rows])) * _STEPS_PER_SD
+        features[rows] = np.clip(np.rint(block), -127, 127)
+
+    workers.map(convert, row_blocks(*scores.shape))
     return features
 
 

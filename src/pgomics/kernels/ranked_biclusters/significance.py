@@ -27,6 +27,9 @@ from pgomics.kernels.ranked_biclusters.linear import (
 )
 from pgomics.kernels.ranked_biclusters.order import NOISE_LEVELS, order_evidence
 
+# With more samples than this, stakes are summed over a grid of standard scores.
+_SLOTS, _SLOTS_PER_SD = 512, 32
+
 
 class Evidence(NamedTuple):
     """log E for each gene, and the cost of the description, in nats."""
@@ -94,6 +97,22 @@ def _total_stake(values: Floats32, odds: Floats32, guess: float, sharpness: floa
 
 
 @subroutine()
+def _into_slots(values: Floats32, odds: Floats32) -> tuple[Integers, Floats32, Floats32]:
+    """Each sample's slot, and each slot's value and total odds. Any stakes give a fair bet."""
+    slots = np.empty(len(values), np.int64)
+    centers = np.zeros(min(len(values), _SLOTS), np.float32)
+    totals = np.zeros(len(centers), np.float32)
+    for sample, value in enumerate(values):
+        slot, center = sample, float(value)
+        if len(values) > _SLOTS:
+            slot = int(min(max(value * _SLOTS_PER_SD + _SLOTS / 2, 0.0), _SLOTS - 1.0))
+            center = (slot + 0.5 - _SLOTS / 2) / _SLOTS_PER_SD
+        slots[sample], centers[slot] = slot, center
+        totals[slot] += odds[sample]
+    return slots, centers, totals
+
+
+@subroutine()
 def _bet_on_gene(
     values: Floats32,
     odds: Floats32,
@@ -106,13 +125,14 @@ def _bet_on_gene(
 
     `belief` is the prior level and slope, and their variances. The stakes follow Student's t with 7
     degrees of freedom around the filter's guess, times `odds`, which evens out crowded values and
-    is 0 for those that are missing or already drawn.
+    is 0 for those that are missing.
     """
     level, slope, level_variance, slope_variance = belief
     covariance, squares, seen = 0.0, NOISE_PRIOR, NOISE_PRIOR
     remaining = 0
     for stake in odds:
         remaining += stake > 0
+    slots, centers, slot_odds = _into_slots(values, odds)
     evidence = 0.0
     for index, sample in enumerate(samples):
         if odds[sample] == 0:
@@ -123,11 +143,12 @@ def _bet_on_gene(
         spread = variance + max(level_pull + slope_pull * t, 0.0)
         sharpness = seen / (7 * spread * squares)
         error = values[sample] - guess
-        stake = odds[sample] / (1 + sharpness * error**2) ** 4
-        total = _total_stake(values, odds, guess, sharpness)
+        slot = slots[sample]
+        stake = odds[sample] / (1 + sharpness * (centers[slot] - guess) ** 2) ** 4
+        total = _total_stake(centers, slot_odds, guess, sharpness)
         # A guess so far off that single precision underflows loses all but a trifle.
         evidence += log(remaining * min(stake / total, 1.0)) if total > 1e-30 else -100.0
-        odds[sample], remaining = 0, remaining - 1
+        slot_odds[slot], remaining = max(slot_odds[slot] - odds[sample], 0), remaining - 1
         level += level_pull * error / spread
         slope += slope_pull * error / spread
         level_variance -= level_pull**2 / spread

@@ -4,6 +4,12 @@ from math import exp, log
 from typing import Annotated, Literal
 
 from pgomics.errors import InvalidArgument, LimitExceeded
+from pgomics.kernels.ranked_biclusters.candidates import (
+    LONGEST_ORDER,
+    Limits,
+    Pattern,
+    memory_needed,
+)
 from pgomics.operations.arguments import Fraction, Range, operation
 from pgomics.operations.batches import Batches
 from pgomics.operations.database import Database
@@ -43,16 +49,19 @@ def bicluster(
     replace: bool,
     owner: str | None,
 ) -> Batches:
-    from pgomics.kernels.ranked_biclusters.candidates import Limits, Pattern, memory_needed
-
     matrix = open_matrix(db, dataset, owner)
     _check_size(matrix, min_genes, min_samples)
+    if pattern == "order_preserving" and min_samples > LONGEST_ORDER:
+        raise InvalidArgument(
+            f"an order-preserving bicluster has at most {LONGEST_ORDER} samples",
+            hint="Lower min_samples, or use pattern => 'shift_scale'.",
+        )
+    limits = Limits(min_genes, min_samples, max_residue, max_overlap, anticorrelated)
     db.require_memory(
-        memory_needed(matrix.n_genes, matrix.n_samples, top),
+        memory_needed(matrix.n_genes, matrix.n_samples, top, limits),
         f'biclustering dataset "{dataset}"',
         "Or keep fewer genes: see top_variable in omics.derive_dataset.",
     )
-    limits = Limits(min_genes, min_samples, max_residue, max_overlap, anticorrelated)
     options = {"pattern": pattern, "top": top, **limits._asdict(), "seed": seed}
     result_id = None if result is None else claim_result(matrix, result, options, replace=replace)
     matrix.notice_if_counts()
