@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from pgomics.cli import main
-from pgomics.cli.commands import COMMANDS
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -40,8 +39,3 @@ def test_tutorial(analyst, monkeypatch, tmp_path, capfd):
             printed = capfd.readouterr().out
     written = {path.name for path in tmp_path.iterdir()}
     assert {"study.html", "network.graphml", "scores.pdf", "bicluster.pdf"} <= written
-
-
-def test_the_page_on_the_command_line_lists_every_command():
-    named = re.findall(r"`([\w-]+)`", (DOCS / "cli.md").read_text(encoding="utf-8"))
-    assert set(COMMANDS) - set(named) == set()

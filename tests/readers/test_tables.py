@@ -269,3 +269,15 @@ def test_a_lone_negative_value_is_reported_and_kept(write, row, is_reported):
     loaded = read(write(f"gene,a,b\nx,0,1\ny,{row}\nz,{row}\n"))
     assert loaded.values[1, 0] < 0
     assert (f"missing={row.split(',')[0]}" in loaded.notes) == is_reported
+
+
+@pytest.mark.parametrize(("total", "samples"), [(7, ["a", "b"]), (9, ["Total", "a", "b"])])
+def test_a_sum_or_mean_of_the_samples_is_no_sample(write, total, samples):
+    loaded = read(write(f"gene,Total,a,b,mean\nx,3,1,2,1.5\ny,{total},3,4,3.5\nz,5,5,,5\n"))
+    assert loaded.samples == samples
+    assert '"mean"' in loaded.notes
+
+
+def test_genes_are_named_after_their_coordinates(write):
+    loaded = read(write(tabs("#chr|start|end|gene_id|a|b\nchr1|1|2|E1|1.5|2\nchr1|3|4|E2|3|4\n")))
+    loaded.assert_equals(["E1", "E2"], ["a", "b"], [[1.5, 2], [3, 4]])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import pgomics
 from pgomics.client.survey import survey
 
 SCRIPT = "<script>alert('1')</script>"
@@ -94,3 +95,21 @@ def test_only_unlogged_values_are_logged(store, counts):
 )
 def test_a_matrix_too_small_for_an_analysis_still_gets_a_page(store, values):
     assert "Left out" in Page(store(values).report().html).text
+
+
+def test_a_reader_of_a_shared_dataset_gets_the_report(analyst, store, counts):
+    reader, owner = analyst(), analyst()
+    ds = store(counts[50:110], on=owner)
+    owner.grant_dataset(ds.name, reader.role)
+    found = findings(reader.dataset(ds.name))
+    assert f"owner => '{owner.role}'" in found.data.statements[-1]
+    assert len(found.pca.tables["variance"]) == 10
+
+
+def test_a_read_only_server_gives_what_needs_no_storing(url, store, counts):
+    name = store(np.log1p(counts[50:110])).name
+    with pgomics.connect(url) as db:
+        db.sql("SET default_transaction_read_only = on")
+        found = findings(db[name])
+    assert len(found.pairs.tables["strongest"]) == 15
+    assert "read-only" in " ".join(found.pca.notes)

@@ -1,6 +1,11 @@
 """Decides what a table's rows and columns are."""
 
 import re
+from collections.abc import Callable
+from copy import copy
+from typing import Any
+
+import numpy as np
 
 from pgomics.errors import InvalidArgument, InvalidData, quoted_list
 from pgomics.readers import vocabulary as words
@@ -136,6 +141,8 @@ def _name_column(table: Table, stated: str | None) -> int:
     if _numbers_rows(table, first) and len(names) > 2:
         return 1 if 1 in table.text_columns or names[1] in words.NAME_WORDS else 0
     cells = table.cells(first)
+    if names[first] in words.LOCUS_WORDS and (gene := words.GENE_WORDS.find(names)) is not None:
+        return gene  # as in the BED files of QTL mapping
     is_plain = not names[first] or names[first] in words.NAME_WORDS
     if is_plain or first in table.text_columns or _mixes_ids(table, cells):
         return first
@@ -187,6 +194,7 @@ def wide_columns(table: Table, layout: Layout) -> Columns:
         excluded = {*map(table.column, options.annotation_columns), *described(table, others)}
         excluded |= {c for c in others if not table.names[c] and not any(table.cells(c))}
         values = [c for c in others if c not in excluded and c not in table.text_columns]
+        values = _without_summaries(table, values)
         _check_one_measure(table, values)
         if not options.annotation_columns:
             _warn_of_words(table, values)
@@ -198,6 +206,26 @@ def wide_columns(table: Table, layout: Layout) -> Columns:
         )
     annotations = {*others, *map(table.column, options.annotation_columns)} - {name, *values}
     return Columns(table.names, [name, *sorted(annotations)], values)
+
+
+def _without_summaries(table: Table, columns: list[int]) -> list[int]:
+    """Leaves out a column that is named like the sum or mean of the others, and is that."""
+    rules: dict[int, Callable[..., Any]] = {
+        c: np.nansum for c in columns if table.names[c] in words.TOTAL_WORDS
+    }
+    rules |= {c: np.nanmean for c in columns if table.names[c] in words.MEAN_WORDS}
+    if not rules or len(columns) < len(rules) + 2:
+        return columns
+    parse = copy(table.grid.numbers).parse  # Parsing may settle the decimal mark.
+    cells = np.array([list(map(parse, table.cells(c))) for c in columns], float)
+    others = cells[[c not in rules for c in columns]]
+    known = ~np.isnan(others).all(axis=0)
+
+    def is_summary(column: int) -> bool:
+        expected = rules[column](others[:, known], axis=0)
+        return np.allclose(cells[columns.index(column), known], expected, rtol=0.01, atol=0.01)
+
+    return [c for c in columns if c not in rules or not is_summary(c)]
 
 
 def _gene_properties(table: Table, columns: list[int]) -> list[int]:

@@ -52,7 +52,7 @@ COORDINATE_WORDS = Words(
 
 STATISTIC_WORDS = Words(
     r"""(gene|transcript|tx|exon|exonic|cds|feature|eff|effective|mean|median)?length(bp|kb)?
-    | .*gc(content|percent) | percent(age)?gc | gweight | gorder
+    | .*gc(content|percent) | percent(age)?gc | gweight | gorder | coverage
     | log2?(fc|foldchange) | foldchange | basemean | lfcse | stat | aveexpr | fdr | padj
     | (adj|adjusted)?[pq]val(ue)? | .*detection(p|pval|pvalue|score)\d*"""
 )
@@ -69,7 +69,8 @@ TRAIT_WORDS = Words(
 )
 """Numbers that describe a sample, in a table whose other columns are genes."""
 
-TOTAL_WORDS = Words(r"(grand|column)?(totals?|sum)")
+TOTAL_WORDS = Words(r"(grand|column|row)?(totals?|sums?)")
+MEAN_WORDS = Words(r"(row)?(means?|average|avg)")
 
 COUNTER_ROWS = frozenset(
     [

@@ -34,7 +34,9 @@ def survey(ds: Dataset, color: str | None, collection: str | None, *, prepare: b
             study.decompose()
             study.choose_color(color)
             study.correlate()
-            study.bicluster(collection)
+            study.bicluster()
+            if collection is not None:
+                study.enrich(collection)
             return study.findings
 
 
@@ -44,6 +46,7 @@ class _Survey:
         self.findings = Findings(ds.info)
         self.annotations = ds.sample_annotations()
         self.labels = ds.gene_labels()
+        self.members: dict[int, list[str]] = {}
 
     @property
     def on_dataset(self) -> dict[str, Any]:
@@ -158,7 +161,7 @@ class _Survey:
             tables["strongest"] = labelled(pairs.head(_PAIRS), self.labels, "a", "b")
             tables["neighbors"] = labelled(neighbors, self.labels, "gene")
 
-    def bicluster(self, collection: str | None) -> None:
+    def bicluster(self) -> None:
         with recording(self.session, self.findings.biclusters, "biclusters") as sql:
             found = sql.call("bicluster", **self.on_dataset, top=_BICLUSTERS)
             if n_weak := int((found["p"] >= 0.05).sum()):
@@ -175,10 +178,15 @@ class _Survey:
                 values.index = pd.Index(self._label_all(values.index))
                 drawn = Bicluster(row["rank"], values, row["samples"], None)
                 self.findings.drawn_biclusters.append(drawn)
-                if collection is not None:
-                    drawn.enrichment = sql.call(
-                        "enrich", genes=genes, collection=collection, **self.on_dataset
-                    )
+                self.members[drawn.rank] = genes
+
+    def enrich(self, collection: str) -> None:
+        for drawn in self.findings.drawn_biclusters:
+            step, genes = f"gene sets of bicluster {drawn.rank}", self.members[drawn.rank]
+            with recording(self.session, self.findings.biclusters, step) as sql:
+                drawn.enrichment = sql.call(
+                    "enrich", genes=genes, collection=collection, **self.on_dataset
+                )
 
     def _most_variable(self, by_spread: "pd.Series[str]", n: int) -> Computed:
         genes = call_text("genes", **self.on_dataset)

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pgomics.client.session import Session
-from pgomics.errors import InvalidArgument, InvalidData, LimitExceeded
+from pgomics.errors import InvalidArgument, InvalidData, LimitExceeded, NotFound, NotSupported
 from pgomics.report.findings import Part
 from pgomics.sqlgen.quoting import literal
+
+_UNSUITABLE = (InvalidArgument, InvalidData, LimitExceeded, NotFound, NotSupported)
 
 
 class Computed(NamedTuple):
@@ -48,7 +50,7 @@ def recording(session: Session, part: Part, step: str) -> Iterator[Recorder]:
     try:
         with session.connection.transaction():
             yield Recorder(session, part)
-    except (InvalidArgument, InvalidData, LimitExceeded) as error:
+    except _UNSUITABLE as error:
         part.notes.append(f"Left out: {error.message}.")
         handler(f"left out of the report ({step}): {error.message}", None)
     finally:
