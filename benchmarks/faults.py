@@ -19,7 +19,10 @@ CALLS = {
         "bicluster(%s)",
     ],
     "square": [
-        *(f"correlate(%s, engine => '{engine}')" for engine in ("sql_v", "sql_i", "udf_i", "udf_l")),
+        *(
+            f"correlate(%s, engine => '{engine}')"
+            for engine in ("sql_v", "sql_i", "udf_i", "udf_l")
+        ),
         "svd(%s, 2000)",
         "svd(%s, 2000, engine => 'tvf')",
     ],

@@ -55,17 +55,18 @@ class Bench:
     def new_connection(self):
         return psycopg.connect(self.url, autocommit=True)
 
-    def store(self, values, genes=None, samples=None):
-        """A new dataset, which is dropped when the job ends."""
+    def store(self, values, genes=None, samples=None, *, on=None):
+        """A new dataset. Unless it is `on` another connection, it goes when the job ends."""
         from pgomics.operations.datasets import store_dataset
 
         name = f"benchmark_{next(_numbers)}"
         genes = genes or [f"gene{i}" for i in range(len(values))]
         samples = samples or [f"sample{i}" for i in range(values.shape[1])]
-        with self.db._session.database() as database:
+        db = on or self.db
+        with db._session.database() as database:
             store_dataset(database, name, samples, [(genes, values)], replace=True, label="made up")
         self._datasets.append(name)
-        return self.db.dataset(name)
+        return db.dataset(name)
 
     @contextmanager
     def fresh_backend(self):
