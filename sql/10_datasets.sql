@@ -3,7 +3,8 @@
 CREATE OR REPLACE FUNCTION omics.create_dataset(
     name text, source regclass, gene_column text DEFAULT 'gene',
     sample_column text DEFAULT 'sample', value_column text DEFAULT 'value',
-    replace boolean DEFAULT false, absent text DEFAULT 'missing', duplicates text DEFAULT 'error')
+    replace boolean DEFAULT false, absent text DEFAULT 'missing', duplicates text DEFAULT 'error',
+    distribute boolean DEFAULT false)
 RETURNS TABLE (name text, n_genes integer, n_samples integer, n_missing bigint)
 LANGUAGE sql VOLATILE AS 'operation datasets.create_dataset';
 COMMENT ON FUNCTION omics.create_dataset IS
@@ -37,6 +38,13 @@ RETURNS void
 LANGUAGE sql VOLATILE AS 'operation sharing.revoke_dataset';
 COMMENT ON FUNCTION omics.revoke_dataset IS 'Take back what omics.grant_dataset gave.';
 
+-- NULL if the version is not distributed.
+CREATE OR REPLACE FUNCTION omics_internal.shard_names(version bigint) RETURNS text[]
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT array_agg(s.name ORDER BY s.id)
+        FROM omics_internal.placement AS p JOIN omics_internal.shard AS s ON s.id = ANY (p.shards)
+        WHERE p.version = $1 AND p.retired_by IS NULL);
+
 CREATE OR REPLACE VIEW omics.datasets WITH (security_invoker) AS
 SELECT d.name, v.n_genes, v.n_samples, v.n_missing,
        -- No logarithm of a measured expression reaches 50, and no count is negative.
@@ -50,7 +58,8 @@ SELECT d.name, v.n_genes, v.n_samples, v.n_missing,
            SELECT FROM omics_store.dataset AS parent
            WHERE parent.name = d.source ->> 'label'
              AND to_jsonb(parent.version) = d.source -> 'version') AS stale,
-       d.version, d.created_at, v.created_at AS refreshed_at
+       d.version, d.created_at, v.created_at AS refreshed_at,
+       omics_internal.shard_names(v.id) AS shards
 FROM omics_store.dataset AS d JOIN omics_store.version AS v ON v.id = d.version;
 COMMENT ON VIEW omics.datasets IS 'The datasets that you own or that are shared with you.';
 
@@ -62,29 +71,36 @@ RETURN (SELECT d.version FROM omics_store.dataset AS d
 -- The readers below name the version twice. The subquery is evaluated once, not for each row; the
 -- bare call raises for an unknown dataset even where the plan finds no row to compare.
 
+CREATE OR REPLACE FUNCTION omics_internal.gene_rows(dataset text, owner text)
+RETURNS TABLE ("position" integer, gene text, expression float8[])
+LANGUAGE sql STABLE PARALLEL RESTRICTED
+BEGIN ATOMIC
+    SELECT e.position, e.gene, e.expression FROM omics_store.expression AS e
+    WHERE e.version = (SELECT omics_internal.version_of($1, $2)) AND e.expression IS NOT NULL
+    UNION ALL
+    SELECT e.position, e.gene, e.expression
+    FROM omics_internal.distributed_rows(omics_internal.version_of($1, $2)) AS e;
+END;
+
 CREATE OR REPLACE FUNCTION omics.matrix(dataset text, owner text DEFAULT NULL)
-RETURNS TABLE (gene text, expression float8[]) LANGUAGE sql STABLE PARALLEL SAFE
+RETURNS TABLE (gene text, expression float8[]) LANGUAGE sql STABLE PARALLEL RESTRICTED
 BEGIN ATOMIC
     SELECT e.gene, array_replace(e.expression, 'NaN', NULL)
-    FROM omics_store.expression AS e
-    WHERE e.version = (SELECT omics_internal.version_of($1, $2))
-      AND omics_internal.version_of($1, $2) IS NOT NULL
+    FROM omics_internal.gene_rows($1, $2) AS e
     ORDER BY e.position;
 END;
 COMMENT ON FUNCTION omics.matrix IS
 'The I-Horizontal form: a row per gene, its values in the order of omics.samples.';
 
 CREATE OR REPLACE FUNCTION omics.cells(dataset text, owner text DEFAULT NULL)
-RETURNS TABLE (gene text, sample text, value float8) LANGUAGE sql STABLE PARALLEL SAFE
+RETURNS TABLE (gene text, sample text, value float8) LANGUAGE sql STABLE PARALLEL RESTRICTED
 BEGIN ATOMIC
     SELECT e.gene,
            -- The slice is a copy in memory; the column itself would be fetched for each gene.
            unnest((SELECT v.samples[:] FROM omics_store.version AS v
                    WHERE v.id = (SELECT omics_internal.version_of($1, $2)))),
            unnest(array_replace(e.expression, 'NaN', NULL))
-    FROM omics_store.expression AS e
-    WHERE e.version = (SELECT omics_internal.version_of($1, $2))
-      AND omics_internal.version_of($1, $2) IS NOT NULL;
+    FROM omics_internal.gene_rows($1, $2) AS e;
 END;
 COMMENT ON FUNCTION omics.cells IS 'The vertical form: a row per cell, NULL where it is missing.';
 

@@ -9,7 +9,7 @@ CREATE OR REPLACE FUNCTION omics.derive_dataset(
     pseudocount float8 DEFAULT 1, neighbors integer DEFAULT 10,
     batch text DEFAULT NULL, keep text[] DEFAULT NULL,
     collapse_by text DEFAULT NULL, collapse text DEFAULT 'max_mean',
-    replace boolean DEFAULT false, owner text DEFAULT NULL)
+    replace boolean DEFAULT false, distribute boolean DEFAULT false, owner text DEFAULT NULL)
 RETURNS TABLE (name text, n_genes integer, n_samples integer, n_missing bigint)
 LANGUAGE sql VOLATILE AS 'operation preparation.derive.derive_dataset';
 COMMENT ON FUNCTION omics.derive_dataset IS

@@ -14,3 +14,10 @@ END $$;
 CREATE OR REPLACE FUNCTION omics_internal.pack(anyarray) RETURNS bytea
 LANGUAGE sql STABLE STRICT PARALLEL SAFE
 AS 'SELECT pg_catalog.substr(pg_catalog.array_send($1), 21)';
+
+-- Shards need a superuser, so no dataset here has any.
+CREATE OR REPLACE FUNCTION omics_internal.distributed_rows(version bigint)
+RETURNS SETOF omics_store.expression LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT * FROM omics_store.expression WHERE false;
+END;

@@ -6,6 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
+from pgomics.kernels import quantization
+from pgomics.kernels.arrays import Block
+from pgomics.kernels.rows import Rows
+from pgomics.kernels.workers import Workers
+
 PATTERNS = ["constant", "constant_rows", "constant_columns", "additive", "multiplicative"]
 
 
@@ -75,3 +80,12 @@ def as_positions(rows):
 
 def at_least(biclusters, min_genes, min_samples):
     return sorted((g, s) for g, s in biclusters if len(g) >= min_genes and len(s) >= min_samples)
+
+
+def quantize(values, rule):
+    """The kernel on an array, in several blocks."""
+    blocks = [Block(start, values[start : start + 40]) for start in range(0, len(values), 40)]
+    rows = Rows(values.shape, lambda: blocks, Workers(2))
+    return quantization.quantize(
+        rows, quantization.fit_grid(rows, rule, lambda step: values[::step])
+    )

@@ -3,9 +3,9 @@ import pytest
 from scipy.stats import rankdata
 
 from pgomics.errors import InvalidArgument
-from pgomics.kernels import quantization
 from pgomics.kernels.exact_biclusters.bitmaps import compose, count_bitmaps, decompose
-from pgomics.kernels.quantization import MISSING, Rule, quantize
+from pgomics.kernels.quantization import MISSING, Rule
+from tests.exact_biclusters.oracle import quantize
 
 
 def levels_of(values, *rule, **options):
@@ -14,8 +14,7 @@ def levels_of(values, *rule, **options):
 
 
 @pytest.fixture
-def values(monkeypatch):
-    monkeypatch.setattr(quantization, "_CELLS_PER_STEP", 500)
+def values():
     rng = np.random.default_rng(0)
     return np.where(rng.random((90, 11)) < 0.1, np.nan, rng.normal(5, 2, (90, 11)))
 

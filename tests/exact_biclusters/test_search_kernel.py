@@ -4,10 +4,10 @@ import pytest
 from pgomics.kernels.exact_biclusters import search
 from pgomics.kernels.exact_biclusters.biclusters import Biclusters
 from pgomics.kernels.exact_biclusters.patterns import SHAPES, Goal
-from pgomics.kernels.quantization import Rule, quantize
+from pgomics.kernels.quantization import Rule
 from pgomics.kernels.residue import mean_squared_residue
 from pgomics.kernels.workers import Workers
-from tests.exact_biclusters.oracle import PATTERNS, maximal_biclusters, random_matrix
+from tests.exact_biclusters.oracle import PATTERNS, maximal_biclusters, quantize, random_matrix
 
 SIZES = [(1, 1), (2, 5), (7, 5), (40, 6), (64, 5), (65, 5), (600, 6), (5, 70), (4, 200)]
 VALUES = [(1, 2), (-2, -1, 0, 1, 2, 4), tuple(range(1, 25))]

@@ -19,7 +19,8 @@ RULES = {
          AND NOT coalesce(proconfig::text LIKE '%search_path=pg_catalog, pg_temp%', false)
          AND proname NOT IN ('read', 'write', 'run_jobs')""",
     "running with the installer's rights": FUNCTIONS
-    + "prosecdef AND proname NOT IN ('floats', 'integers', 'bigints', 'delete_children', 'enrol')",
+    + """prosecdef AND has_schema_privilege('omics_user', pronamespace, 'USAGE')
+         AND proname NOT IN ('floats', 'integers', 'bigints', 'enrol')""",
     "raw memory within reach": FUNCTIONS
     + "lanname IN ('internal', 'c') AND prokind <> 'a'"
     + " AND has_schema_privilege('omics_user', pronamespace, 'USAGE')",

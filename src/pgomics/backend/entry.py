@@ -59,6 +59,17 @@ def _run(function: str, arguments: str, search_path: str) -> Iterator[Sequence[b
         yield [None, *((part or "").replace("\0", "").encode(errors="replace") for part in parts)]
 
 
+def answer_coordinator() -> bytes:
+    from pgomics.operations.shards.serving import answer
+
+    try:
+        return answer(BackendDatabase(""))
+    except PgomicsError as error:
+        notes = {name: getattr(error, name) for name in ("detail", "hint", "sqlstate")}
+        plpy.error(error.message, **{name: note for name, note in notes.items() if note})
+        raise
+
+
 def compile_kernel(module: str) -> None:
     if not re.fullmatch(r"pgomics\.kernels(\.[a-z]\w*)+", module):
         plpy.error(f'"{module}" is not a kernel', sqlstate=NotFound.sqlstate)

@@ -98,6 +98,7 @@ GROUPS = {
     "Server": {
         "server": Command(None, "Start, stop or find the embedded server"),
         "jobs": Command(None, "Schedule, run and inspect jobs"),
+        "shards": Command(None, "Spread datasets over other servers"),
         "psql": Command(None, "Run psql, with any of its arguments"),
         "sql": Command("pgomics.cli.data:sql", "Run SQL, and write its rows in any format"),
         "install": Command("pgomics.cli.server:install", "Install or upgrade the omics schema"),
@@ -108,6 +109,14 @@ GROUPS = {
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
 SUBCOMMANDS = {
     "server": {name: f"pgomics.cli.server:{name}" for name in ("start", "stop", "status", "url")},
+    "shards": {
+        "add": _CONNECTION + "add_shard",
+        "drop": _CONNECTION + "drop_shard",
+        "list": _CONNECTION + "shards",
+        "distribute": _CONNECTION + "distribute_dataset",
+        "gather": _CONNECTION + "gather_dataset",
+        "sweep": _CONNECTION + "sweep_shards",
+    },
     "jobs": {
         "schedule": _CONNECTION + "schedule",
         "unschedule": _CONNECTION + "unschedule",

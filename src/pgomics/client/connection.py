@@ -17,6 +17,7 @@ from pgomics.client.pca import ModelMethods
 from pgomics.client.preparation import PreparationMethods
 from pgomics.client.server_errors import our_errors
 from pgomics.client.session import Session
+from pgomics.client.shards import ShardMethods
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine, TableValuedAlias
@@ -44,7 +45,9 @@ def connect(target: "str | Engine | None" = None) -> "Connection":
         raise
 
 
-class Connection(LoadingMethods, PreparationMethods, ModelMethods, EnrichmentMethods, JobMethods):
+class Connection(
+    LoadingMethods, PreparationMethods, ModelMethods, EnrichmentMethods, JobMethods, ShardMethods
+):
     """A connection on which each call is a transaction. It serves one thread at a time."""
 
     def datasets(self) -> pd.DataFrame:
@@ -67,6 +70,7 @@ class Connection(LoadingMethods, PreparationMethods, ModelMethods, EnrichmentMet
         replace: bool = False,
         absent: Literal["missing", "zero"] = "missing",
         duplicates: Literal["error", "mean", "median", "max", "sum"] = "error",
+        distribute: bool = False,
     ) -> Dataset:
         """Pivot a table or view with a row per cell into a dataset.
 
@@ -79,6 +83,7 @@ class Connection(LoadingMethods, PreparationMethods, ModelMethods, EnrichmentMet
             replace: Replace a dataset of that name, with its annotations and grants.
             absent: What a cell without a row is.
             duplicates: What to do with several rows for one cell.
+            distribute: Store the cells on the shards.
         """
         self._call("create_dataset", locals())
         return self.dataset(name)

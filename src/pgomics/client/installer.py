@@ -128,6 +128,9 @@ def uninstall(url: str, *, drop_data: bool = False) -> bool:
             _check_unused(connection)
         if connection.execute("SELECT 1 FROM pg_extension WHERE extname = 'pg_cron'").fetchone():
             connection.execute(_UNSCHEDULE)
+        servers = "SELECT srvname FROM pg_foreign_server WHERE srvname ~ '^pgomics_shard_[0-9]+$'"
+        for (server,) in connection.execute(servers).fetchall():
+            connection.execute(f"DROP SERVER {server} CASCADE")
         connection.execute(f"DROP SCHEMA IF EXISTS {', '.join(_SCHEMAS)} CASCADE")
     return True
 

@@ -47,6 +47,7 @@ class LoadingMethods(Handle):
         absent: Absent = "auto",
         genes: Sequence[str] = (),
         samples: Sequence[str] = (),
+        distribute: bool = False,
     ) -> "Dataset":
         """Store an expression matrix, with its annotations, as a dataset.
 
@@ -82,6 +83,7 @@ class LoadingMethods(Handle):
                 is missing, but files must have the same genes.
             genes: The gene names of an array.
             samples: The sample names of an array.
+            distribute: Store the cells on the shards.
         """
         given = locals()
         from pgomics.client.dataset import Dataset
@@ -97,7 +99,15 @@ class LoadingMethods(Handle):
             open_source(source, options, sample_sheet, symbols) as read,
             self._session.database() as db,
         ):
-            store_dataset(db, name, read.samples, read.blocks(), replace=replace, label=label)
+            store_dataset(
+                db,
+                name,
+                read.samples,
+                read.blocks(),
+                replace=replace,
+                label=label,
+                distribute=distribute,
+            )
             matrix = open_matrix(db, name, db.user)
             store_annotations(matrix, "samples", read.samples, read.sample_annotations)
             if read.gene_annotations:  # spares fetching the names

@@ -32,6 +32,7 @@ class PreparationMethods(Handle):
         collapse_by: str | None = None,
         collapse: Literal["max_mean", "max_variance", "mean", "median", "sum"] = "max_mean",
         replace: bool = False,
+        distribute: bool = False,
         owner: str | None = None,
     ) -> "Dataset":
         """Make a dataset from another: select, filter, normalize, impute, correct and collapse.
@@ -57,6 +58,7 @@ class PreparationMethods(Handle):
             collapse_by: Make one gene of the probes that share this gene annotation.
             collapse: Which probe stands for a gene, or how its probes are merged.
             replace: Replace a dataset of that name.
+            distribute: Store the cells on the shards.
             owner: Whose dataset to start from, if several of its name are shared with you.
         """
         from pgomics.client.dataset import Dataset

@@ -1,19 +1,23 @@
 """Data conditioning, section 3.1 of the biclustering paper: from values to numbered levels."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from pgomics.errors import InvalidArgument
-from pgomics.kernels.arrays import Floats, Integers, Integers32
+from pgomics.kernels.arrays import Block, Floats, Integers, Integers32
+from pgomics.kernels.portable import portable
+from pgomics.kernels.rows import Rows
 
 # The last three are chosen from the data: "fine" and "coarse" are widths, "default" may be none.
 Method = Literal["levels", "width", "quantiles", "discrete", "default", "fine", "coarse"]
 Scope = Literal["matrix", "gene"]
 Scale = Literal["linear", "log"]
 Missing = Literal["skip", "zero"]
+# Levels, and the number of cells at each.
+Counts = tuple[Integers, Integers]
 
 MISSING = -1
 MOST_LEVELS = 10**12
@@ -21,11 +25,12 @@ MOST_LEVELS = 10**12
 NEGATIVE = 2**55
 CODE_MASK = 2 * NEGATIVE - 1
 
-_CELLS_PER_STEP = 2**19
+_SAMPLED_CELLS = 2**20
 _MOST_DISCRETE_VALUES, _MOST_DISCRETE_INTEGERS = 32, 256
 _DEFAULT_QUANTILES = 5
 
 
+@portable
 @dataclass(frozen=True)
 class Rule:
     """How to quantize. `amount` is the number of levels or quantiles, or the width."""
@@ -73,57 +78,111 @@ def conditioned(values: Floats, missing: Missing) -> Floats:
     return np.nan_to_num(values, copy=False) if missing == "zero" else values
 
 
-def quantize(values: Floats, rule: Rule, check: Callable[[], None] = lambda: None) -> Quantized:
-    """Algorithm 1 and its variants, on genes × samples with NaN for a missing cell.
+def quantize(rows: Rows, grid: "Grid") -> Quantized:
+    """Algorithm 1 and its variants."""
+    cells = np.empty(rows.shape[::-1], np.int32)
+    blocks: list[tuple[slice, Integers]] = []
 
-    On the log scale, a level is a range of log2 |value| and a sign, and zero has none.
-    """
-    if rule.is_automatic:
-        rule = _default_rule(values, rule)
-    grid = _Grid(values, rule, check)
-    cells = np.empty(values.shape[::-1], np.int32)
-    blocks = []
-    for rows in _steps(values):
-        levels, cells.T[rows] = _occupied(grid.levels(values[rows]))
-        blocks.append((rows, levels))
-        check()
+    def number(block: Block) -> tuple[slice, Integers]:
+        levels, cells.T[block.rows] = _occupied(grid.levels(block.values))
+        return block.rows, levels
+
+    def renumber(block: tuple[slice, Integers]) -> None:
+        genes, levels = block
+        cells[:, genes] = np.append(np.searchsorted(occupied, levels), MISSING)[cells[:, genes]]
+
+    rows.feed(number, blocks.append)
     occupied = np.unique(np.concatenate([levels for _, levels in blocks]))
-    for rows, levels in blocks:
-        cells[:, rows] = np.append(np.searchsorted(occupied, levels), MISSING)[cells[:, rows]]
-        check()
-    return Quantized(
-        rule, grid.width, cells, occupied, grid.codes(occupied), *grid.bounds(occupied)
-    )
+    rows.workers.map(renumber, blocks)
+    return grid.described(occupied, cells)
 
 
-class _Grid:
-    """A rule fitted to a matrix. Levels count from 1; 0 is none, and a sign is the value's."""
+def count_levels(rows: Rows, grid: "Grid") -> tuple[Quantized, Integers]:
+    """The occupied levels without their cells, and how many cells each has."""
+    occupied, counts = _added_up(rows.on_each_part(_count_levels, grid))
+    return grid.described(occupied, np.empty((0, 0), np.int32)), counts
 
-    def __init__(self, values: Floats, rule: Rule, check: Callable[[], None]) -> None:
-        self.rule, self.amount = rule, rule.amount or 0.0
-        self.width = rule.amount if rule.method == "width" else None
-        self.sorted = self.edges = np.empty(0)
-        if rule.scope == "gene":
-            return
-        parts = []
-        for rows in _steps(values):
-            present = _present(_on_scale(values[rows], rule))
-            if rule.method == "quantiles" or not present.size:
-                parts.append(present)
-            elif rule.method == "discrete":
-                parts.append(np.unique(present))
-            else:
-                parts.append(np.array([present.min(), present.max()]))
-            check()
-        self.sorted = np.concatenate(parts)
-        del parts
-        self.sorted.sort()
+
+@portable
+def _count_levels(rows: Rows, grid: "Grid") -> Counts:
+    def count(block: Block) -> Counts:
+        levels, places = _occupied(grid.levels(block.values))
+        return levels, np.bincount(places.ravel() - MISSING, minlength=len(levels) + 1)[1:]
+
+    parts = [(np.empty(0, np.int64), np.empty(0, np.int64))]
+    rows.feed(count, parts.append)
+    return _added_up(parts)
+
+
+def _added_up(parts: list[Counts]) -> Counts:
+    levels, counts = map(np.concatenate, zip(*parts, strict=True))
+    occupied, places = np.unique(levels, return_inverse=True)
+    return occupied, np.bincount(places, counts, len(occupied)).astype(np.int64)
+
+
+def fit_grid(rows: Rows, rule: Rule, sample: Callable[[int], Floats]) -> "Grid":
+    """`sample(step)` gives every step-th row, from which an automatic rule is chosen."""
+    if rule.is_automatic:
+        rule = _default_rule(rows, rule, sample)
+    width = rule.amount if rule.method == "width" else None
+    if rule.scope == "gene":
+        return Grid(rule, width, np.empty(0), np.empty(0))
+    ascending, edges = _landmarks(rows, rule), np.empty(0)
+    if rule.method == "quantiles":
+        edges = _quantile_edges(ascending, int(rule.amount or 0))
+    elif rule.method == "levels" and ascending.size:
+        width = float(ascending[-1] - ascending[0]) / (rule.amount or 1)  # Equation 6.
+    if rule.method != "discrete":
+        ascending = np.concatenate([ascending[:1], ascending[-1:]])
+    return Grid(rule, width, ascending, edges)
+
+
+def _landmarks(rows: Rows, rule: Rule) -> Floats:
+    """In order: all values for quantiles, the distinct ones if discrete, and else the extremes."""
+    if rule.method == "quantiles":
+        values = _landmarks_of_part(rows, rule)  # Too many for a shard to answer with.
+        values.sort()
+        return values
+    return np.unique(np.concatenate(rows.on_each_part(_landmarks_of_part, rule)))
+
+
+@portable
+def _landmarks_of_part(rows: Rows, rule: Rule) -> Floats:
+    def of_block(block: Block) -> Floats:
+        present = _present(_on_scale(block.values, rule))
+        if rule.method == "quantiles" or not present.size:
+            return present
         if rule.method == "discrete":
-            self.sorted = np.unique(self.sorted)
-        elif rule.method == "quantiles":
-            self.edges = _quantile_edges(self.sorted, int(self.amount))
-        elif rule.method == "levels" and self.sorted.size:
-            self.width = float(self.sorted[-1] - self.sorted[0]) / self.amount  # Equation 6.
+            return np.unique(present)
+        return np.array([present.min(), present.max()])
+
+    parts = [np.empty(0)]
+    rows.feed(of_block, parts.append)
+    return np.concatenate(parts)
+
+
+@portable
+@dataclass(frozen=True)
+class Grid:
+    """A rule fitted to a matrix. Levels count from 1; 0 is none, and a sign is the value's.
+
+    On the log scale, a level is a range of log2 |value| and a sign, and zero has none. `sorted`
+    has the distinct values if they are the levels, and else the least and the greatest.
+    """
+
+    rule: Rule
+    width: float | None
+    sorted: Floats
+    edges: Floats
+
+    @property
+    def amount(self) -> float:
+        return self.rule.amount or 0.0
+
+    def described(self, levels: Integers, cells: Integers32) -> Quantized:
+        return Quantized(
+            self.rule, self.width, cells, levels, self.codes(levels), *self.bounds(levels)
+        )
 
     def levels(self, block: Floats) -> Integers:
         scaled, rule = _on_scale(block, self.rule), self.rule
@@ -188,34 +247,33 @@ class _Grid:
         return ends[0], ends[1]
 
 
-def _default_rule(values: Floats, asked: Rule) -> Rule:
+def _default_rule(rows: Rows, asked: Rule, every: Callable[[int], Floats]) -> Rule:
     """Few distinct values stay as they are; others get a width from the interquartile range."""
     if asked.scope == "gene":
         return replace(asked, method="quantiles", amount=_DEFAULT_QUANTILES)
+    some = every(1 + rows.shape[0] * rows.shape[1] // _SAMPLED_CELLS)
     discrete = replace(asked, method="discrete")
-    if asked.method == "default" and _is_discrete(values, discrete):
+    if (
+        asked.method == "default"
+        and _are_few(np.unique(_present(_on_scale(some, discrete))))
+        and _are_few(_landmarks(rows, discrete))
+    ):
         return discrete
-    sample = _present(_on_scale(values[:: 1 + values.size // (2 * _CELLS_PER_STEP)], asked))
+    sample = _present(_on_scale(some, asked))
     spread = _interquartile_range(sample) or _interquartile_range(np.unique(sample))
     width = float(f"{(spread if asked.method == 'coarse' else spread / 4):.2g}") or 1.0
     if asked.scale == "linear":
         if np.all(sample == np.rint(sample)):
             width = max(1.0, float(np.rint(width)))  # Else levels hold unequally many integers.
-        if not float(np.fmax.reduce(values, None)) - float(np.fmin.reduce(values, None)) < (
-            width * MOST_LEVELS
-        ):
+        ends = _landmarks(rows, replace(asked, method="width"))
+        if not (ends.size and float(ends[-1]) - float(ends[0]) < width * MOST_LEVELS):
             return replace(asked, method="quantiles", amount=4 * _DEFAULT_QUANTILES)
     return replace(asked, method="width", amount=width)
 
 
-def _is_discrete(values: Floats, rule: Rule) -> bool:
-    distinct = np.empty(0)
-    for rows in _steps(values):
-        distinct = np.union1d(distinct, _present(_on_scale(values[rows], rule)))
-        whole = np.all(distinct == np.rint(distinct))
-        if len(distinct) > (_MOST_DISCRETE_INTEGERS if whole else _MOST_DISCRETE_VALUES):
-            return False
-    return True
+def _are_few(distinct: Floats) -> bool:
+    whole = np.all(distinct == np.rint(distinct))
+    return len(distinct) <= (_MOST_DISCRETE_INTEGERS if whole else _MOST_DISCRETE_VALUES)
 
 
 def _interquartile_range(values: Floats) -> float:
@@ -276,8 +334,3 @@ def _on_scale(values: Floats, rule: Rule) -> Floats:
 def _present(values: Floats) -> Floats:
     present: Floats = values[~np.isnan(values)]
     return present
-
-
-def _steps(values: Floats) -> Iterator[slice]:
-    n_rows = max(1, min(_CELLS_PER_STEP // values.shape[1], 4096))
-    return (slice(start, start + n_rows) for start in range(0, len(values), n_rows))

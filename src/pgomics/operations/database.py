@@ -192,6 +192,11 @@ class Database(ABC):
         return Workers(min(int(setting), 4 * usable_cores()), self._check_cancel)
 
     @property
+    def limits(self) -> tuple[str, str]:
+        """`omics.threads` and `omics.memory_limit` as they are set, or else empty."""
+        return self._state["threads"] or "", self._state["memory_limit"] or ""
+
+    @property
     def can_write(self) -> bool:
         """False in a read-only transaction and on a standby."""
         return bool(self._state["can_write"])

@@ -11,6 +11,7 @@ from pgomics.operations.database import Database
 from pgomics.operations.limits import check_names
 from pgomics.operations.owned_names import enrol
 from pgomics.operations.relations import open_relation
+from pgomics.operations.shards.parts import sweep
 from pgomics.operations.versions import NamedBlock, Version, write_version
 
 
@@ -26,6 +27,7 @@ def create_dataset(
     replace: bool,
     absent: Literal["missing", "zero"],
     duplicates: Literal["error", "mean", "median", "max", "sum"],
+    distribute: bool,
 ) -> Batches:
     from pgomics.operations.pivot import PivotOptions, open_pivot
 
@@ -40,7 +42,9 @@ def create_dataset(
     }
     dataset_id = claim_name(db, name, origin, replace=replace)
     with open_pivot(db, relation, options) as pivot:
-        version = write_version(db, dataset_id, pivot.samples, pivot.blocks())
+        version = write_version(
+            db, dataset_id, pivot.samples, pivot.blocks(), distribute=distribute
+        )
     yield one_row(name=name, **version._asdict())
 
 
@@ -52,10 +56,11 @@ def store_dataset(
     *,
     replace: bool,
     label: str,
+    distribute: bool = False,
 ) -> Version:
     """Store a matrix that comes from outside the database; `label` says from where."""
     dataset_id = claim_name(db, name, {"kind": "loaded", "label": label}, replace=replace)
-    return write_version(db, dataset_id, samples, blocks)
+    return write_version(db, dataset_id, samples, blocks, distribute=distribute)
 
 
 def claim_name(db: Database, name: str, source: Mapping[str, Any], *, replace: bool) -> int:
@@ -110,7 +115,8 @@ def drop_dataset(db: Database, *, name: str, if_exists: bool, owner: str | None)
     try:
         with db.savepoint():
             (found,) = db.query(
-                """SELECT id, owner::text FROM omics_store.dataset
+                """SELECT id, owner::text, version, omics_internal.shard_names(version) AS shards
+                   FROM omics_store.dataset
                    WHERE id = (SELECT omics_internal.find('dataset', $1, $2))
                      AND omics_internal.find('dataset', $1, $2) IS NOT NULL""",
                 name,
@@ -129,3 +135,9 @@ def drop_dataset(db: Database, *, name: str, if_exists: bool, owner: str | None)
             f'dataset "{name}" belongs to role "{found["owner"]}"',
             hint="Its owner can drop it, and so can a superuser who passes owner.",
         )
+    for swept in sweep(db, found["version"]) if found["shards"] else ():
+        if swept["error"]:
+            db.notice(
+                f'shard "{swept["shard"]}" keeps its rows for now: {swept["error"]}',
+                hint="Call omics.sweep_shards once it is back.",
+            )

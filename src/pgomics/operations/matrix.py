@@ -4,35 +4,29 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pgomics.errors import (
     InvalidArgument,
-    InvalidData,
     NotFound,
     PermissionDenied,
     nearest_hint,
     quoted_list,
 )
 from pgomics.kernels.arrays import Block, Floats, Integers
+from pgomics.kernels.rows import Rows
 from pgomics.kernels.summary import most_variable
+from pgomics.operations.blocks import DISTRIBUTED, LOCAL, StoredGenes, damaged
 from pgomics.operations.database import Database
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR
 
 SYMBOL = "symbol"
-# A block and its copies on the way out of PostgreSQL stay in the processor's cache.
-BLOCK_BYTES = 2**20
-
-_READ = """SELECT string_agg(omics_internal.pack(expression), '') AS cells,
-                  omics_internal.pack(array_agg(position)) AS positions
-           FROM omics_store.expression WHERE version = $1 AND position """
 
 
-class GeneStatistics(NamedTuple):
-    """Of each gene's observed cells; NaN where undefined. A constant gene's sd is exactly 0."""
+class Statistics(NamedTuple):
+    """Of each gene's or sample's observed cells; NaN where undefined. A constant one's sd is 0."""
 
     n: Floats
     mean: Floats
@@ -56,14 +50,15 @@ class Matrix:
     minimum: float | None
     maximum: float | None
     looks_like: str | None
+    shards: list[str] | None
 
     @property
     def owned(self) -> bool:
         return self.owner == self.db.user
 
     @property
-    def block_rows(self) -> int:
-        return max(1, BLOCK_BYTES // (8 * self.n_samples))
+    def distributed(self) -> bool:
+        return self.shards is not None
 
     @cached_property
     def recipe(self) -> dict[str, Any] | None:
@@ -81,22 +76,33 @@ class Matrix:
     def samples(self) -> list[str]:
         return self._names("samples", self.n_samples)
 
-    def blocks(self, rows: int | None = None, genes: Integers | None = None) -> Iterator[Block]:
-        """All genes in order, or those at the positions `genes`, `rows` at a time.
+    def blocks(self, genes: Integers | None = None) -> Iterator[Block]:
+        """All genes in order, or those at the positions `genes`, a few at a time.
 
         Values are C-contiguous and may be read-only. A block's `start` counts within `genes`.
         """
-        rows = rows or self.block_rows
+        table = DISTRIBUTED if self.distributed else LOCAL
+        stored = StoredGenes(self.db, table, self.version, self.n_samples, self._label)
+        return stored.blocks(range(self.n_genes) if genes is None else genes)
+
+    def rows(self, genes: Integers | None = None) -> Rows:
+        """For passes over all genes, or over those at these ascending positions."""
         count = self.n_genes if genes is None else len(genes)
-        for start in range(0, count, rows):
-            if genes is None:
-                wanted = np.arange(start, min(start + rows, count))
-                condition = "BETWEEN $2::integer AND $3::integer"
-                yield Block(start, self._read(wanted, condition, start + 1, start + len(wanted)))
-            else:
-                wanted = genes[start : start + rows]
-                positions = (wanted + 1).astype(np.int32)
-                yield Block(start, self._read(wanted, "= ANY ($2)", positions))
+        genes = None if count == self.n_genes else genes
+
+        def blocks() -> Iterator[Block]:
+            for block in self.blocks(genes):
+                self.db.progress("reading genes", block.rows.stop, count)
+                yield block
+
+        shards = None
+        # A request to a shard is an INSERT, so a read-only transaction fetches the blocks.
+        if self.shards and self.db.can_write:
+            from pgomics.operations.shards.parts import shards_of
+
+            shape = self.n_genes, self.n_samples
+            shards = shards_of(self.db, self.version, shape, len(self.shards), genes)
+        return Rows((count, self.n_samples), blocks, self.db.workers, shards=shards)
 
     def read(self, genes: Integers | None = None) -> Floats:
         """All genes, or those at the positions `genes`, as one writable array."""
@@ -107,23 +113,26 @@ class Matrix:
             values[block.rows] = block.values
         return values
 
-    def gene_statistics(self) -> GeneStatistics:
+    def statistics(self, axis: Literal["genes", "samples"]) -> Statistics:
+        table, count = (
+            ("expression", self.n_genes) if axis == "genes" else ("sample", self.n_samples)
+        )
         packed = ", ".join(
             f"omics_internal.pack(array_agg({name}::float8)) AS {name}"
-            for name in ("position", *GeneStatistics._fields)
+            for name in ("position", *Statistics._fields)
         )
         (row,) = self.db.query(
-            f"SELECT {packed} FROM omics_store.expression WHERE version = $1", self.version
+            f"SELECT {packed} FROM omics_store.{table} WHERE version = $1", self.version
         )
         position, *columns = (self.db.unpack(column, np.float64) for column in row.values())
-        if len(position) != self.n_genes:
-            raise _damaged(self.name)
+        if len(position) != count:
+            raise damaged(self._label)
         order = np.argsort(position, kind="stable")
-        return GeneStatistics(*(column[order] for column in columns))
+        return Statistics(*(column[order] for column in columns))
 
     def most_variable(self, count: int) -> Integers:
         """The positions, in order, of the `count` genes of largest variance."""
-        return most_variable(self.gene_statistics().sd, count)
+        return most_variable(self.statistics("genes").sd, count)
 
     def annotation_values(self, axis: str, name: str) -> tuple[str, dict[str, str]] | None:
         """An annotation's type, and its text by gene or sample name."""
@@ -183,19 +192,9 @@ class Matrix:
                 " transform => 'median_of_ratios, log2'.",
             )
 
-    def _read(self, wanted: NDArray[Any], condition: str, *parameters: object) -> Floats:
-        (row,) = self.db.query(_READ + condition, self.version, *parameters)
-        found = self.db.unpack(row["positions"], np.int32) - 1
-        cells = self.db.unpack(row["cells"], np.float64)
-        if len(cells) != len(found) * self.n_samples:
-            raise _damaged(self.name)
-        values = cells.reshape(len(found), self.n_samples)
-        if np.array_equal(found, wanted):
-            return values
-        if not np.isin(wanted, found).all():
-            raise _damaged(self.name)
-        order = np.argsort(found)
-        return values[order[np.searchsorted(found, wanted, sorter=order)]]
+    @property
+    def _label(self) -> str:
+        return f'dataset "{self.name}"'
 
     def _names(self, axis: str, count: int) -> list[str]:
         (row,) = self.db.query(
@@ -205,7 +204,7 @@ class Matrix:
         )
         names: list[str] = (row["names"] or "").split(NAME_SEPARATOR)
         if len(names) != count:
-            raise _damaged(self.name)
+            raise damaged(self._label)
         return names
 
     def _unknown(self, noun: str, unknown: list[str], valid: list[str]) -> NotFound:
@@ -221,13 +220,13 @@ def open_matrix(db: Database, dataset: str, owner: str | None = None) -> Matrix:
     (found,) = db.query("SELECT omics_internal.version_of($1, $2) AS version", dataset, owner)
     rows = db.query(
         """SELECT v.dataset AS dataset_id, d.name, d.owner, d.version, d.n_genes, d.n_samples,
-                  d.n_missing, d.minimum, d.maximum, d.looks_like
+                  d.n_missing, d.minimum, d.maximum, d.looks_like, d.shards
            FROM omics.datasets AS d JOIN omics_store.version AS v ON v.id = d.version
            WHERE v.id = $1::bigint AND v.n_genes > 0 AND v.n_samples > 0""",
         found["version"],
     )
     if not rows:
-        raise _damaged(dataset)
+        raise damaged(f'dataset "{dataset}"')
     return Matrix(db, **rows[0])
 
 
@@ -246,11 +245,3 @@ def lock_own_dataset(db: Database, dataset: str, owner: str | None = None) -> Ma
     if not db.execute(lock, matrix.dataset_id):
         raise NotFound(f'dataset "{dataset}" does not exist')
     return matrix
-
-
-def _damaged(dataset: str) -> InvalidData:
-    return InvalidData(
-        f'the stored rows of dataset "{dataset}" do not match its shape',
-        detail="They were changed other than through pgomics.",
-        hint="Load or create the dataset again with replace => true.",
-    )

@@ -68,9 +68,11 @@ def _refresh_from_parent(old: Matrix, source: dict[str, Any]) -> Changes:
     options = Options(**source["options"])
     prepared = prepare(parent, options)
     table, steps = prepared.table, recipe(parent, prepared)
-    changes = _compare(old, table.samples, [(table.genes, table.values)])
+    changes = _compare(old, table.samples, table.blocks())
     if changes.changed or steps != old.recipe:
-        write_version(old.db, old.dataset_id, table.samples, [(table.genes, table.values)], steps)
+        write_version(
+            old.db, old.dataset_id, table.samples, table.blocks(), steps, distribute=old.distributed
+        )
     old.db.execute(
         "UPDATE omics_store.dataset SET source = $2 WHERE id = $1",
         old.dataset_id,
@@ -97,7 +99,9 @@ def _refresh_from_table(old: Matrix, source: dict[str, Any], max_loss: float) ->
         if changes.changed:
             if max_loss < 1:
                 _check_loss(old, pivot.blocks(), max_loss, zeros_count=options.absent != "zero")
-            write_version(old.db, old.dataset_id, pivot.samples, pivot.blocks())
+            write_version(
+                old.db, old.dataset_id, pivot.samples, pivot.blocks(), distribute=old.distributed
+            )
     return changes
 
 

@@ -10,6 +10,7 @@ from pgomics.kernels.arrays import Floats
 from pgomics.kernels.summary import Moments, all_integers, row_moments
 from pgomics.operations.database import Database
 from pgomics.operations.limits import LARGEST_VALUE, check_names, check_shape, check_unique
+from pgomics.operations.shards.parts import PartWriter
 
 # Gene names, and their values as genes × samples with NaN for a missing cell.
 NamedBlock = tuple[Sequence[str], Floats]
@@ -38,6 +39,8 @@ def write_version(
     samples: Sequence[str],
     blocks: Iterable[NamedBlock],
     recipe: Mapping[str, Any] | None = None,
+    *,
+    distribute: bool,
 ) -> Version:
     """Store the blocks, point the dataset at them, and delete the version that it had."""
     if not samples:
@@ -49,7 +52,7 @@ def write_version(
         "INSERT INTO omics_store.version (dataset, owner) VALUES ($1, current_user) RETURNING id",
         dataset_id,
     )
-    writer = _Writer(db, created["id"], list(samples))
+    writer = _Writer(db, created["id"], list(samples), distribute)
     db.workers.feed(_summarize, _pieces(blocks, len(samples)), writer.add)
     n_missing = writer.finish(recipe)
     db.execute("UPDATE omics_store.dataset SET version = $2 WHERE id = $1", dataset_id, writer.id)
@@ -76,23 +79,25 @@ def _summarize(block: NamedBlock) -> _Summarized:
 
 
 class _Writer:
-    def __init__(self, db: Database, version: int, samples: list[str]) -> None:
+    def __init__(self, db: Database, version: int, samples: list[str], distribute: bool) -> None:
         self.db = db
         self.id = version
         self.samples = samples
         self.genes: list[str] = []
         self.by_sample: Moments | None = None
         self.all_integers = True
+        self.parts = PartWriter(db, version, len(samples)) if distribute else None
 
     def add(self, block: _Summarized) -> None:
         check_shape(len(self.genes) + len(block.genes), len(self.samples))
         check_names("gene", block.genes)
         self._check_values(block)
-        self.db.insert(
-            "omics_store.expression",
-            self._statistics(block.by_gene, len(self.genes))
-            | {"gene": block.genes, "expression": block.values},
-        )
+        columns = self._statistics(block.by_gene, len(self.genes)) | {"gene": block.genes}
+        if self.parts:
+            self.parts.add(block.values)
+        else:
+            columns["expression"] = block.values
+        self.db.insert("omics_store.expression", columns)
         self.genes += block.genes
         self.all_integers &= block.all_integers
         merged = self.by_sample
@@ -103,6 +108,8 @@ class _Writer:
         if self.by_sample is None:
             raise InvalidData("the matrix has no genes")
         check_unique("gene", self.genes)
+        if self.parts:
+            self.parts.verify()
         self.db.insert(
             "omics_store.sample", self._statistics(self.by_sample, 0) | {"sample": self.samples}
         )

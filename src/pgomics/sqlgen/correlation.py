@@ -37,7 +37,7 @@ _OWN = ["a.n * sign(a.q) AS own_a", "b.n * sign(b.q) AS own_b"]
 class Source(NamedTuple):
     """The variables of one side. Positions are from 1; None means all of them in order."""
 
-    version: int
+    stored: str
     by_gene: bool
     genes: Sequence[int] | None
     samples: Sequence[int] | None
@@ -73,7 +73,7 @@ def pairing(symmetric: bool, twins: Sequence[int] | None) -> str:
 
 def cells(source: Source) -> str:
     """The I-Horizontal form: `h` and its `cells`."""
-    stored = "omics_store.expression AS e"
+    stored = f"({source.stored}) AS e"
     place = "e.position"
     if source.genes is not None:
         stored += f"\nJOIN unnest({_integers(source.genes)})"
@@ -82,13 +82,12 @@ def cells(source: Source) -> str:
     row = "e.expression"
     if source.samples is not None:
         row = f"omics_internal.elements(e.expression, {_integers(source.samples)})"
-    where = f"WHERE e.version = {source.version}"
     if source.by_gene:
-        return f"SELECT {place}::integer - 1 AS h, {row} AS cells\nFROM {stored}\n{where}"
+        return f"SELECT {place}::integer - 1 AS h, {row} AS cells\nFROM {stored}"
     return (
         f"SELECT cell.place::integer - 1 AS h, array_agg(cell.value ORDER BY {place}) AS cells\n"
         f"FROM {stored},\n     unnest({row}) WITH ORDINALITY AS cell (value, place)\n"
-        f"{where}\nGROUP BY cell.place"
+        "GROUP BY cell.place"
     )
 
 

@@ -33,38 +33,35 @@ def table_rows(table: str, width: int) -> RowSource:
 
 
 def genes_centered(
-    version: int, positions: Sequence[int] | None, width: int, scale: bool, least_cv: float
+    stored: str, positions: Sequence[int] | None, width: int, scale: bool, least_cv: float
 ) -> RowSource:
     """Each gene less its mean. One whose sd is at most `least_cv` of its mean is all zero."""
     weight = f"CASE WHEN sd / {least_cv!r} > abs(mean) THEN {'1 / sd' if scale else 1} ELSE 0 END"
     return RowSource(
-        _stored(version, positions, f", mean,\n       {weight}::float8 AS weight"),
+        _stored(stored, positions, f", mean,\n       {weight}::float8 AS weight"),
         width,
         lambda column: f"(entries[{column + 1}] - mean) * weight",
     )
 
 
 def samples_centered(
-    version: int,
+    stored: str,
     positions: Sequence[int] | None,
     centers: Sequence[float],
     weights: Sequence[float],
 ) -> RowSource:
     return RowSource(
-        _stored(version, positions, ""),
+        _stored(stored, positions, ""),
         len(centers),
         lambda j: f"(entries[{j + 1}] - {literal(centers[j])}) * {literal(weights[j])}",
     )
 
 
-def _stored(version: int, positions: Sequence[int] | None, extra: str) -> str:
+def _stored(stored: str, positions: Sequence[int] | None, extra: str) -> str:
     chosen = ""
     if positions is not None:
-        chosen = f" AND position = ANY ('{{{','.join(map(str, positions))}}}'::integer[])"
-    return (
-        f"SELECT position, expression[:] AS entries{extra}\n"
-        f"FROM omics_store.expression\nWHERE version = {version:d}{chosen}"
-    )
+        chosen = f"\nWHERE position = ANY ('{{{','.join(map(str, positions))}}}'::integer[])"
+    return f"SELECT position, expression[:] AS entries{extra}\nFROM ({stored}) AS stored{chosen}"
 
 
 def flushed(source: RowSource, typical: float) -> RowSource:

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from pgomics.kernels.portable import portable
+
 MethodName = Literal["pearson", "spearman", "bicor", "covariance"]
 
 CENTRED, UNSCALED, RANKS, BIWEIGHTS = range(4)
@@ -15,6 +17,7 @@ CANCELLATION = 1e-4
 TINY_SPREAD = 1e-120
 
 
+@portable
 class Method(NamedTuple):
     """`robust=False` gives one side of a bicor Pearson's scores, as WGCNA's `robustY` does."""
 

@@ -1,7 +1,5 @@
 """One variable against all: a gene's neighbours, or genes against a trait."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from pgomics.kernels.arrays import Block, Floats
@@ -9,24 +7,28 @@ from pgomics.kernels.correlation.coefficients import correlate_tile
 from pgomics.kernels.correlation.methods import Method
 from pgomics.kernels.correlation.profiles import score
 from pgomics.kernels.correlation.sweep import Criteria, Pairs
-from pgomics.kernels.workers import Workers
+from pgomics.kernels.rows import Rows, by_row
 
 
-def correlate_with(
-    query: Floats, blocks: Iterable[Block], method: Method, workers: Workers
-) -> Pairs:
-    """Each row `b` of the blocks with `query`. `method.robust` applies to the query alone."""
+def correlate_with(rows: Rows, query: Floats, method: Method) -> Pairs:
+    """Each row `b` with `query`. `method.robust` applies to the query alone."""
     observed = np.flatnonzero(~np.isnan(query))
-    profile = score(query[None, observed], method)
+    results = _correlate_with(rows.columns(observed), query[observed], method)
+    every = np.arange(results.shape[1])
+    return Pairs(np.zeros_like(every), every, results)
+
+
+@by_row
+def _correlate_with(rows: Rows, query: Floats, method: Method) -> Floats:
+    profile = score(query[None], method)
     row_method = method._replace(robust=True)
+    results = np.empty((3, rows.shape[0]))
 
-    def task(block: Block) -> Floats:
-        values = block.values if len(observed) == len(query) else block.values.take(observed, 1)
-        return correlate_tile(score(values, row_method), profile)[:, :, 0]
+    def task(block: Block) -> None:
+        results[:, block.rows] = correlate_tile(score(block.values, row_method), profile)[:, :, 0]
 
-    results = np.concatenate(workers.map(task, blocks), axis=1)
-    rows = np.arange(results.shape[1])
-    return Pairs(np.zeros_like(rows), rows, results)
+    rows.each(task)
+    return results
 
 
 def strongest(pairs: Pairs, criteria: Criteria, k: int) -> Pairs:

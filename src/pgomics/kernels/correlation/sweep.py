@@ -11,6 +11,7 @@ import numpy as np
 from pgomics.kernels.arrays import Floats, Integers, Mask
 from pgomics.kernels.correlation.coefficients import N, R
 from pgomics.kernels.correlation.measures import Tiled
+from pgomics.kernels.portable import portable
 from pgomics.kernels.workers import Workers
 
 Result = TypeVar("Result")
@@ -34,6 +35,7 @@ class Variables(NamedTuple):
     read: Callable[[slice], Floats]
 
 
+@portable
 class Pairs(NamedTuple):
     """Row `a` of the left side, row `b` of the right, and a column of `results` for each pair."""
 
@@ -52,6 +54,7 @@ def concatenate(parts: list[Pairs]) -> Pairs:
     return Pairs(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
 
+@portable
 class Criteria(NamedTuple):
     """Which pairs are wanted. A pair with no value passes only if its value is not asked about."""
 

@@ -14,7 +14,8 @@ from pgomics.kernels.pca.lanczos import (
     lanczos_eigenpairs,
     lapack_eigenpairs,
 )
-from pgomics.kernels.pca.rows import Rows, deflated, gram, gram_product
+from pgomics.kernels.pca.products import deflated, gram, gram_product
+from pgomics.kernels.rows import Rows
 from pgomics.kernels.workers import Workers
 
 Solver = Callable[[Floats, int, Workers], Eigenpairs]

@@ -5,18 +5,19 @@ of its variance that noise would explain, so a gene with few observed cells cann
 while a matrix that is exactly of low rank is completed exactly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from pgomics.kernels.arrays import Block, Floats, Integers32
+from pgomics.kernels.arrays import Block, Floats, Integers, Integers32
 from pgomics.kernels.jit import kernel, readonly, subroutine
 from pgomics.kernels.pca.decomposition import Decomposition
 from pgomics.kernels.pca.lanczos import lapack_eigenpairs, orthonormal
-from pgomics.kernels.pca.rows import Rows
 from pgomics.kernels.pca.standardization import Standardization
+from pgomics.kernels.portable import portable
+from pgomics.kernels.rows import Rows, summed
 
 # The fit has converged when a pass moves the completed matrix by this share of the noise.
 _TOLERANCE = 1e-3
@@ -25,6 +26,7 @@ _LEAST_NOISE = 1e-13
 _SUMS = {"fastmath": {"reassoc", "contract"}}
 
 
+@portable
 @dataclass(frozen=True)
 class Completion:
     """A gene's fitted values are Hz, where H = Vᵀ diag(`trust`) V.
@@ -46,30 +48,42 @@ class Completion:
         )
 
     @cached_property
-    def _factor(self) -> Floats:
+    def factor(self) -> Floats:
         """F, for which H = FFᵀ."""
         return np.ascontiguousarray(self.vectors.T * np.sqrt(self.trust))
 
     def fitted(self, vectors: Floats) -> Floats:
-        return (vectors @ self._factor) @ self._factor.T
+        return (vectors @ self.factor) @ self.factor.T
 
-    def standardized(self, block: Block, z: Standardization) -> Floats:
-        """The block standardized, with each missing cell at its own fitted value."""
-        values = z(block)
+
+@portable
+@dataclass(frozen=True)
+class Completed:
+    """Puts each missing cell at its own fitted value.
+
+    The result is `standardized`, or else in the block's units with the observed cells untouched.
+    """
+
+    model: Completion
+    z: Standardization
+    standardized: bool
+
+    def __call__(self, block: Block) -> Floats:
+        values, z, factor = self.z(block), self.z, self.model.factor
         ends, columns = np.empty(len(values), np.int32), np.empty(values.size + 1, np.int32)
         _clear_missing(values, ends, columns)
-        _fill_missing(values, ends, columns, self._factor, values @ self._factor)
-        return values
-
-    def completed(self, block: Block, z: Standardization) -> Floats:
-        """The block in its own units, with the observed cells untouched."""
-        values = self.standardized(block, z)
+        _fill_missing(values, ends, columns, factor, values @ factor)
+        if self.standardized:
+            return values
         if z.weight is not None:
             weight = z.weight[block.rows, None]
             values /= np.where(weight > 0, weight, 1.0)
         values += z.center[block.rows, None]
         np.copyto(values, block.values, where=~np.isnan(block.values))
         return values
+
+    def for_rows(self, rows: Integers) -> "Completed":
+        return replace(self, z=self.z.for_rows(rows))
 
 
 class Fit(NamedTuple):
@@ -128,18 +142,21 @@ def _completed_gram_product(
     rows: Rows, z: Standardization, model: Completion, basis: Floats
 ) -> tuple[Floats, float]:
     """ZᵀZv for each row v of `basis`, and the sum of all z², once Z is completed and centred."""
-    n_samples = rows.shape[1]
     with_mean = np.vstack([basis, model.vectors[0]]).T.copy()
+    sums = _images_and_squares(rows.then(Completed(model, z, standardized=True)), with_mean)
+    images = sums[:-1].reshape(basis.shape)
+    return images - images.mean(axis=1, keepdims=True), float(sums[-1])
 
+
+@summed
+def _images_and_squares(rows: Rows, with_mean: Floats) -> Floats:
     def partial_sums(block: Block) -> Floats:
-        values = model.standardized(block, z)
+        values = block.values
         along = values @ with_mean
         squares = np.vdot(values, values) - np.vdot(along[:, -1], along[:, -1])
         return np.append(along[:, :-1].T @ values, squares)
 
-    sums = rows.sum(partial_sums, (basis.size + 1,))
-    images = sums[:-1].reshape(-1, n_samples)
-    return images - images.mean(axis=1, keepdims=True), float(sums[-1])
+    return rows.sum(partial_sums, (with_mean[:, :-1].size + 1,))
 
 
 @kernel("void(f8[:, ::1], i4[::1], i4[::1])")

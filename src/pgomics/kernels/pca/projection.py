@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgomics.kernels.arrays import Block, Floats, Integers
-from pgomics.kernels.pca.rows import Rows
+from pgomics.kernels.rows import Rows
 
 # Genes that carry less of some direction than this cannot tell where a sample lies along it.
 _LEAST_WEIGHT = 1e-10

@@ -1,17 +1,19 @@
 """The ways to centre and scale a matrix before it is decomposed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from pgomics.kernels.arrays import Block, Floats, Mask
-from pgomics.kernels.pca.rows import Moments
+from pgomics.kernels.arrays import Block, Floats, Integers, Mask
+from pgomics.kernels.pca.products import Moments
+from pgomics.kernels.portable import portable
 
 EPSILON = float(np.finfo(np.float64).eps)
 LEAST_CV = 4 * EPSILON
 
 
+@portable
 @dataclass(frozen=True)
 class Standardization:
     """z = (x − center) × weight, with a centre and a weight per gene or per sample.
@@ -34,6 +36,12 @@ class Standardization:
         if self.weight is not None:
             values *= self.weight[index]
         return values
+
+    def for_rows(self, rows: Integers) -> "Standardization":
+        if self.axis == "samples":
+            return self
+        weight = None if self.weight is None else self.weight[rows]
+        return replace(self, center=self.center[rows], weight=weight)
 
 
 def by_gene(genes: Moments, n_samples: int, scale: bool) -> Standardization:

@@ -9,6 +9,7 @@ from pgomics.errors import InvalidArgument, InvalidData, quoted_list
 from pgomics.kernels.arrays import Floats, Integers
 from pgomics.kernels.correlation.methods import FEWEST_SAMPLES
 from pgomics.kernels.correlation.sweep import Pairs, Variables
+from pgomics.kernels.rows import Rows
 from pgomics.operations.arguments import Axis
 from pgomics.operations.matrix import Matrix
 
@@ -48,6 +49,11 @@ class Selection:
     @property
     def variables(self) -> Variables:
         return Variables(self.size, self.width, self.matrix.n_missing > 0, self._read)
+
+    @property
+    def rows(self) -> Rows:
+        """Genes × samples, whichever are the variables."""
+        return self.matrix.rows(self.genes).columns(self.samples)
 
     def over(self, observations: Integers) -> "Selection":
         """The same variables over some of their observations, in the order given."""

@@ -13,7 +13,7 @@ from pgomics.kernels.correlation.single import correlate_with, strongest
 from pgomics.kernels.correlation.sweep import Criteria, Sign
 from pgomics.operations.arguments import Axis, Count, operation
 from pgomics.operations.batches import Batches, Names, one_row
-from pgomics.operations.correlation.blas_engine import BlasEngine, plan_sweep
+from pgomics.operations.correlation.blas_engine import blas_engine, plan_sweep
 from pgomics.operations.correlation.comparison import Comparison, compare, select
 from pgomics.operations.correlation.filters import (
     AtLeastZero,
@@ -69,7 +69,7 @@ def correlate(
     matrix.notice_if_counts()
     computing: Engine
     if engine == "auto" or engine == "blas":
-        computing = BlasEngine(plan_sweep(db, comparison, measure, nested=max_fdr is not None))
+        computing = blas_engine(db, comparison, measure, nested=max_fdr is not None)
     else:
         computing = SqlEngine(db, engine, comparison, measure.method)
     left, right = comparison.left, comparison.partners
@@ -104,7 +104,7 @@ def neighbors(
     matrix.notice_if_counts()
     query = np.full(matrix.n_samples, np.nan)
     query[columns] = matrix.read(np.array([position]))[0, columns]
-    pairs = correlate_with(query, matrix.blocks(), chosen, db.workers)
+    pairs = correlate_with(matrix.rows(), query, chosen)
     pairs.results[R, position] = np.nan
     criteria = Criteria(sign=sign, min_n=default_min_n(min_n, len(columns)))
     best = strongest(pairs, criteria, k)

@@ -1,36 +1,35 @@
 """Runs the paper's five methods. SQL computes every r; Python only tests and ranks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import TypeVar
 
 import numpy as np
 
 from pgomics.errors import Conflict, InvalidData
 from pgomics.kernels.arrays import Integers
 from pgomics.kernels.correlation.methods import CANCELLATION, TINY_SPREAD, Method
-from pgomics.kernels.correlation.sweep import Criteria, Pairs, concatenate
+from pgomics.kernels.correlation.sweep import Pairs
 from pgomics.operations.correlation.comparison import Comparison, Selection, unless_all
 from pgomics.operations.correlation.filters import progress_of
+from pgomics.operations.correlation.listing import ListingEngine
 from pgomics.operations.database import Database, Row
 from pgomics.operations.work_tables import work_table
 from pgomics.sqlgen import correlation as sqlgen
 from pgomics.sqlgen.correlation import SqlEngineName
+from pgomics.sqlgen.storage import stored_rows
 
-Result = TypeVar("Result")
 CreateTable = Callable[[str, str], str]
 
-_BYTES_PER_PAIR = 40
 _BYTES_PER_AGGREGATED_PAIR = 400
 _MOST_PAIRS_PER_QUERY = 1 << 22
 
 
-class SqlEngine:
+class SqlEngine(ListingEngine):
     def __init__(
         self, db: Database, name: SqlEngineName, comparison: Comparison, method: Method
     ) -> None:
-        self._db, self._name, self._comparison, self._method = db, name, comparison, method
-        self._kept: list[Pairs] | None = None
+        super().__init__(db, name, comparison)
+        self._method = method
         twins = comparison.twins
         self._job = sqlgen.Job(
             _source(comparison.left),
@@ -41,32 +40,6 @@ class SqlEngine:
             method.name,
             method.max_p_outliers,
         )
-
-    def tests(self, finish: Callable[[Pairs], Result]) -> Iterable[Result]:
-        """The pairs are kept, since running the SQL again would take as long again."""
-        if self._kept is None:
-            self._db.require_memory(
-                _BYTES_PER_PAIR * self._comparison.n_pairs,
-                f'max_fdr on engine "{self._name}"',
-                "Engine 'blas' needs less.",
-            )
-            self._kept = list(self._pairs(0.0))
-        return map(finish, self._kept)
-
-    def listing(self, criteria: Criteria, finish: Callable[[Pairs], Result]) -> Iterable[Result]:
-        batches = self._kept or self._pairs(criteria.min_strength)
-        return (finish(criteria.select(pairs)) for pairs in batches)
-
-    def top(self, criteria: Criteria, k: int) -> Iterable[Pairs]:
-        from pgomics.kernels.correlation.search import keep_strongest
-
-        size = self._comparison.left.size
-        self._db.require_memory(4 * _BYTES_PER_PAIR * size * k, f'top_k on engine "{self._name}"')
-        best: list[Pairs] = []
-        for pairs in self.listing(criteria, lambda pairs: criteria.select(pairs, defined=True)):
-            mirror = [pairs._replace(a=pairs.b, b=pairs.a)] * (self._comparison.right is None)
-            best = [keep_strongest(concatenate([*best, pairs, *mirror]), criteria, size, k)]
-        return best
 
     def explain(self, min_abs_r: float) -> Iterator[tuple[str, str]]:
         """The purpose and text of each statement, in order."""
@@ -223,7 +196,7 @@ def _source(selection: Selection) -> sqlgen.Source:
 
     matrix = selection.matrix
     return sqlgen.Source(
-        matrix.version,
+        stored_rows(matrix.version, distributed=matrix.distributed),
         selection.axis == "genes",
         positions(selection.genes, matrix.n_genes),
         positions(selection.samples, matrix.n_samples),

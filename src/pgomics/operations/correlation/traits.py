@@ -17,7 +17,7 @@ from pgomics.operations.annotations import Annotation, sample_annotation
 from pgomics.operations.arguments import Count, operation
 from pgomics.operations.batches import Batches, Names
 from pgomics.operations.correlation.blas_engine import BlasEngine, plan_sweep
-from pgomics.operations.correlation.comparison import Comparison, select, unless_all
+from pgomics.operations.correlation.comparison import Comparison, select
 from pgomics.operations.correlation.filters import (
     AtLeastZero,
     Filters,
@@ -74,8 +74,9 @@ def correlate_trait(
     matrix.notice_if_counts()
     if selection.size == 0:
         return
-    blocks = matrix.blocks(genes=unless_all(selection.genes, matrix.n_genes))
-    pairs = Criteria(min_n=min_n or 0).select(correlate_with(values, blocks, chosen, db.workers))
+    pairs = Criteria(min_n=min_n or 0).select(
+        correlate_with(matrix.rows(selection.genes), values, chosen)
+    )
     p = p_values(pairs.results, method)
     order = np.argsort(p, kind="stable")
     yield {

@@ -13,6 +13,7 @@ from pgomics.kernels.arrays import Floats, Integers, Integers32
 from pgomics.kernels.exact_biclusters.bitmaps import Bitmaps, compose, count_bitmaps, decompose
 from pgomics.kernels.quantization import (
     MISSING,
+    Grid,
     Method,
     Missing,
     Quantized,
@@ -20,8 +21,10 @@ from pgomics.kernels.quantization import (
     Scale,
     Scope,
     conditioned,
+    fit_grid,
     quantize,
 )
+from pgomics.kernels.rows import Filled, Rows
 from pgomics.operations.arguments import Range
 from pgomics.operations.database import Row
 from pgomics.operations.matrix import Matrix
@@ -31,6 +34,7 @@ Positive = Annotated[float, Range(0, above=True)]
 Quantiles = Annotated[int, Range(1, 1000)]
 
 KEPT_PER_DATASET = 8
+BYTES_PER_STORED_CELL = 12
 _MOST_BYTES_UNASKED = 2**26  # Past this, storing bitmaps costs a search more than it saves.
 _BYTES_PER_STATEMENT = 2**24
 
@@ -68,6 +72,32 @@ def choose_rule(
     return given[0] if given else Rule(otherwise, None, scope, scale)
 
 
+def rows_and_grid(matrix: Matrix, rule: Rule, missing: Missing) -> tuple[Rows, Grid]:
+    if rule.scope == "matrix" and rule.method in ("quantiles", "discrete"):
+        matrix.db.require_memory(
+            24 * matrix.n_genes * matrix.n_samples,
+            f'sorting the values of dataset "{matrix.name}"',
+            "Or pass levels or width.",
+        )
+    rows = matrix.rows()
+    if missing == "zero" and matrix.n_missing:
+        rows = rows.then(Filled(np.zeros(matrix.n_genes)))
+
+    def sample(step: int) -> Floats:
+        return conditioned(matrix.read(np.arange(0, matrix.n_genes, step)), missing)
+
+    return rows, fit_grid(rows, rule, sample)
+
+
+def report_choice(matrix: Matrix, quantized: Quantized) -> None:
+    rule, n_levels = quantized.rule, len(quantized.levels)
+    chosen = f"{rule.method} => {'true' if rule.amount is None else format(rule.amount, 'g')}"
+    matrix.db.notice(
+        f'dataset "{matrix.name}" is quantized with {chosen}: {n_levels:,} levels',
+        hint="Pass levels, width, quantiles or discrete to choose otherwise.",
+    )
+
+
 class Decomposition:
     """`id` names the stored bitmaps, and is None while there are none."""
 
@@ -85,7 +115,7 @@ class Decomposition:
         self.id: int | None = stored[0]["id"] if stored else None
         self.quantized = self._read(stored[0], asked) if stored else self.quantize(asked)
         if asked.is_automatic:
-            self._report_choice()
+            report_choice(matrix, self.quantized)
 
     @cached_property
     def values(self) -> Floats:
@@ -99,16 +129,18 @@ class Decomposition:
         return counts[1:]
 
     def quantize(self, rule: Rule) -> Quantized:
-        sorts = rule.method in ("quantiles", "discrete")
-        self._require_memory((28 if sorts else 12) * self.n_cells, "quantizing")
-        return quantize(self.values, rule, self._db.workers.check)
+        self._require_memory(4 * self.n_cells, "quantizing")
+        return quantize(*rows_and_grid(self.matrix, rule, self.missing))
 
     def store(self, *, asked: bool = False) -> None:
         """Keep the bitmaps for later calls, if the caller may. It never waits for another call."""
         db, quantized = self._db, self.quantized
         if self.id is not None or not db.can_write or not self.matrix.owned:
             return
-        if not asked and self._bytes_per_level.sum() > _MOST_BYTES_UNASKED:
+        if not asked and (
+            self._bytes_per_level.sum() > _MOST_BYTES_UNASKED
+            or self._bytes_to_store > db.memory_limit
+        ):
             return
         sides = self._decompose()
         added = db.execute(
@@ -155,8 +187,12 @@ class Decomposition:
         sizes: Integers = by_gene * (n_samples // 8 + 16) + by_sample * (n_genes // 8 + 16) + 1000
         return sizes
 
+    @property
+    def _bytes_to_store(self) -> int:
+        return BYTES_PER_STORED_CELL * self.n_cells + int(self._bytes_per_level.sum())
+
     def _decompose(self) -> tuple[Bitmaps, Bitmaps]:
-        self._require_memory(12 * self.n_cells + self._bytes_per_level.sum(), "decomposing")
+        self._require_memory(self._bytes_to_store, "decomposing")
         cells = self.quantized.cells
         by_gene = decompose(cells.T, self._offsets[0])
         self._db.workers.check()
@@ -207,14 +243,6 @@ class Decomposition:
             raise self._damaged()
         levels = np.repeat(np.arange(end - len(rows), end), counts)
         compose(levels, lines, sent.reshape(-1, stride)[:, 8:], cells)
-
-    def _report_choice(self) -> None:
-        rule, n_levels = self.quantized.rule, len(self.quantized.levels)
-        chosen = f"{rule.method} => {'true' if rule.amount is None else format(rule.amount, 'g')}"
-        self._db.notice(
-            f'dataset "{self.matrix.name}" is quantized with {chosen}: {n_levels:,} levels',
-            hint="Pass levels, width, quantiles or discrete to choose otherwise.",
-        )
 
     def _require_memory(self, n_bytes: float, doing: str) -> None:
         self._db.require_memory(

@@ -3,15 +3,18 @@
 import numpy as np
 
 from pgomics.errors import InvalidArgument, NotFound
-from pgomics.kernels.quantization import MISSING, Missing, Scale, Scope
+from pgomics.kernels.quantization import MISSING, Missing, Scale, Scope, count_levels
 from pgomics.operations.arguments import Count, operation
 from pgomics.operations.batches import Batches, Names
 from pgomics.operations.database import Database
 from pgomics.operations.exact_biclusters.decomposition import (
+    BYTES_PER_STORED_CELL,
     Decomposition,
     Positive,
     Quantiles,
     choose_rule,
+    report_choice,
+    rows_and_grid,
 )
 from pgomics.operations.matrix import open_matrix
 
@@ -31,19 +34,29 @@ def quantize(
     owner: str | None,
 ) -> Batches:
     rule = choose_rule(levels, width, quantiles, discrete, scope, scale)
-    decomposition = Decomposition(open_matrix(db, dataset, owner), rule, missing)
-    decomposition.store(asked=True)
-    quantized = decomposition.quantized
+    matrix, stored = open_matrix(db, dataset, owner), None
+    too_large = BYTES_PER_STORED_CELL * matrix.n_genes * matrix.n_samples > db.memory_limit
+    if matrix.distributed or too_large:
+        quantized, n_cells = count_levels(*rows_and_grid(matrix, rule, missing))
+        if rule.is_automatic:
+            report_choice(matrix, quantized)
+        reason = "is distributed" if matrix.distributed else "is large for omics.memory_limit"
+        db.notice(f'no bitmaps are stored, since dataset "{matrix.name}" {reason}')
+    else:
+        decomposition = Decomposition(matrix, rule, missing)
+        decomposition.store(asked=True)
+        quantized, n_cells = decomposition.quantized, decomposition.cells_per_level
+        stored = decomposition.id
     n_levels = len(quantized.levels)
     yield {
         "level": quantized.levels,
         "lower": quantized.lower,
         "upper": quantized.upper,
         "centroid": quantized.centroids,
-        "n_cells": decomposition.cells_per_level,
+        "n_cells": n_cells,
         "method": [quantized.rule.method] * n_levels,
         "width": [quantized.width] * n_levels,
-        "quantization": [decomposition.id] * n_levels,
+        "quantization": [stored] * n_levels,
     }
 
 

@@ -9,7 +9,6 @@ from pgomics.operations.arguments import Count, Fraction, operation
 from pgomics.operations.batches import Batches, Names
 from pgomics.operations.database import Database
 from pgomics.operations.matrix import Matrix, open_matrix
-from pgomics.operations.pca.inputs import rows_of
 from pgomics.operations.pca.models import Model, open_model
 
 _CELLS_PER_BATCH = 2**17
@@ -39,7 +38,7 @@ def pca_project(
     k, center, weight = fitted.n_components, center[there, None], weight[there, None]
     if matrix.n_missing:
         db.require_memory(8 * matrix.n_samples * k * k, "projecting samples with missing cells")
-    rows = rows_of(matrix, here)
+    rows = matrix.rows(here)
     scores, n_observed = project(
         rows.then(lambda block: (block.values - center[block.rows]) * weight[block.rows]),
         fitted.loadings().T[there],

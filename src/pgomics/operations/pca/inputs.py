@@ -1,16 +1,16 @@
 """The part of a dataset that is decomposed: its genes chosen, its missing cells dealt with."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from pgomics.errors import InvalidData
-from pgomics.kernels.arrays import Block, Floats, Integers
+from pgomics.kernels.arrays import Integers
 from pgomics.kernels.pca import standardization
-from pgomics.kernels.pca.rows import Moments, Rows, column_moments, row_moments
+from pgomics.kernels.pca.products import Moments, column_moments, row_moments
 from pgomics.kernels.pca.standardization import Standardization
+from pgomics.kernels.rows import Filled, Rows
 from pgomics.kernels.summary import most_variable
 from pgomics.operations.matrix import Matrix
 
@@ -46,7 +46,7 @@ class Input:
 
     def held(self) -> "Input":
         """For several passes: keeps the rows in memory if that leaves most of it free."""
-        if self.n_bytes > self.matrix.db.memory_limit / 3:
+        if self.rows.shards or self.n_bytes > self.matrix.db.memory_limit / 3:
             return self
         return replace(self, rows=self.rows.held(), held_bytes=self.n_bytes)
 
@@ -58,20 +58,9 @@ class Input:
         return replace(self, rows=rows, moments=moments)
 
 
-def rows_of(matrix: Matrix, genes: Integers) -> Rows:
-    """The genes at these ascending positions."""
-
-    def blocks() -> Iterator[Block]:
-        for block in matrix.blocks(genes=None if len(genes) == matrix.n_genes else genes):
-            matrix.db.progress("reading genes", block.rows.stop, len(genes))
-            yield block
-
-    return Rows((len(genes), matrix.n_samples), blocks, matrix.db.workers)
-
-
 def select_input(matrix: Matrix, missing: Missing, top_variable: int | None) -> Input:
     """Only with missing => 'fit' are cells still missing in the result."""
-    statistics, n_samples = matrix.gene_statistics(), matrix.n_samples
+    statistics, n_samples = matrix.statistics("genes"), matrix.n_samples
     genes = np.arange(matrix.n_genes)
     if missing == "drop_genes" and matrix.n_missing:
         genes = np.flatnonzero(statistics.n == n_samples)
@@ -80,7 +69,7 @@ def select_input(matrix: Matrix, missing: Missing, top_variable: int | None) -> 
         genes = genes[most_variable(statistics.sd[genes], top_variable)]
     moments = Moments(statistics.mean[genes], statistics.sd[genes])
     n_missing = int((n_samples - statistics.n[genes]).sum())
-    chosen = Input(matrix, genes, np.arange(n_samples), rows_of(matrix, genes), moments, n_missing)
+    chosen = Input(matrix, genes, np.arange(n_samples), matrix.rows(genes), moments, n_missing)
     if not n_missing:
         return chosen
     if missing == "error":
@@ -92,7 +81,7 @@ def select_input(matrix: Matrix, missing: Missing, top_variable: int | None) -> 
     if missing == "fit":
         return chosen
     fillers = np.nan_to_num(moments.mean) if missing == "mean" else np.zeros(len(genes))
-    return chosen.filled(fill_with(chosen.rows, fillers), estimated=missing == "mean")
+    return chosen.filled(chosen.rows.then(Filled(fillers)), estimated=missing == "mean")
 
 
 def standardize(chosen: Input, center: Center, scale: bool = False) -> Standardization:
@@ -127,22 +116,12 @@ def no_variance(chosen: Input) -> InvalidData:
     )
 
 
-def fill_with(rows: Rows, fillers: Floats) -> Rows:
-    """Each gene's missing cells get that gene's filler."""
-    return rows.then(lambda b: np.where(np.isnan(b.values), fillers[b.rows, None], b.values))
-
-
 def _sample_moments(chosen: Input) -> Moments:
     matrix = chosen.matrix
     if matrix.n_missing or chosen.selection is not None:
         return column_moments(chosen.rows)
-    (row,) = matrix.db.query(
-        """SELECT omics_internal.pack(array_agg(mean ORDER BY position)) AS mean,
-                  omics_internal.pack(array_agg(sd ORDER BY position)) AS sd
-           FROM omics_store.sample WHERE version = $1""",
-        matrix.version,
-    )
-    return Moments(*(matrix.db.unpack(row[name], np.float64) for name in Moments._fields))
+    statistics = matrix.statistics("samples")
+    return Moments(statistics.mean, statistics.sd)
 
 
 def _report_dropped(matrix: Matrix, n_kept: int) -> None:

@@ -9,8 +9,9 @@ from pgomics.kernels.arrays import Floats
 from pgomics.kernels.pca import engines
 from pgomics.kernels.pca.decomposition import Decomposition, Engine, Request, decompose, orient
 from pgomics.kernels.pca.lanczos import Eigenpairs, basis_size
-from pgomics.kernels.pca.rows import Rows, column_squares, product
+from pgomics.kernels.pca.products import column_squares, product
 from pgomics.kernels.pca.standardization import Standardization
+from pgomics.kernels.rows import Rows
 from pgomics.kernels.workers import Workers
 from pgomics.operations.database import Database
 from pgomics.operations.pca.inputs import Input, no_variance
@@ -22,6 +23,8 @@ Side = Literal["auto", "samples", "genes"]
 _SMALLER_HINT = "Or lower k or top_variable."
 # Rows are held in memory only if this leaves room for the blocks on their way.
 _USABLE_SHARE = 3 / 4
+# A shard's Gram matrix arrives as hexadecimal text, and is decoded and copied.
+_COPIES_PER_SHARD = 5
 
 
 class Solution(NamedTuple):
@@ -108,13 +111,14 @@ def _plan(chosen: Input, count: int, kept: int, engine: EngineName, side: Side) 
         return _Plan(by_genes, passes=0, gram_fits=True, hold_rows=False)
     order = n_genes if by_genes else n_samples
     taken += chosen.n_bytes if by_genes else 0
-    formed = taken + gram_bytes(order, count, engine)
+    shards = 0 if by_genes or chosen.rows.shards is None else len(chosen.rows.shards.parts)
+    formed = taken + gram_bytes(order, count, engine) + _COPIES_PER_SHARD * shards * 8 * order**2
     basis = basis_size(min(count, engines.STREAMED_COMPONENTS))
     may_iterate = blas and side == "auto" and order > 2 * basis
     gram_fits = not may_iterate or formed <= db.memory_limit
     needed = formed if gram_fits else taken + 8 * 4 * order * basis
     db.require_memory(needed, f"decomposing a {order:,} × {order:,} matrix", _SMALLER_HINT)
-    hold_rows = by_genes or needed + chosen.n_bytes <= usable
+    hold_rows = by_genes or (not shards and needed + chosen.n_bytes <= usable)
     passes = engines.passes_worth_trying(order, count, hold_rows) if may_iterate else 0
     return _Plan(by_genes, passes if gram_fits else engines.MOST_PASSES, gram_fits, hold_rows)
 

@@ -20,6 +20,7 @@ from pgomics.operations.pca.sql_eigen import SqlEigenproblem, check_order
 from pgomics.operations.work_tables import work_table
 from pgomics.sqlgen import pca_rows
 from pgomics.sqlgen.pca_rows import RowSource
+from pgomics.sqlgen.storage import stored_rows
 
 # Smaller tiles repeat the work of spreading each row; larger ones outgrow the processor's cache.
 _GRAM_TILE = 25
@@ -116,12 +117,13 @@ class SqlRows:
 
 
 def _stored(chosen: Input, z: Standardization) -> RowSource:
-    version, width = chosen.matrix.version, len(chosen.samples)
+    stored = stored_rows(chosen.matrix.version, distributed=chosen.matrix.distributed)
+    width = len(chosen.samples)
     positions = None if chosen.selection is None else (chosen.genes + 1).tolist()
     if z.axis == "genes":
-        return pca_rows.genes_centered(version, positions, width, z.scaled, LEAST_CV)
+        return pca_rows.genes_centered(stored, positions, width, z.scaled, LEAST_CV)
     weights = np.ones(width) if z.weight is None else z.weight
-    return pca_rows.samples_centered(version, positions, z.center.tolist(), weights.tolist())
+    return pca_rows.samples_centered(stored, positions, z.center.tolist(), weights.tolist())
 
 
 class SqlEngine:

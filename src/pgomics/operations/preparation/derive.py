@@ -38,6 +38,7 @@ def derive_dataset(
     collapse_by: str | None,
     collapse: Collapse,
     replace: bool,
+    distribute: bool,
     owner: str | None,
 ) -> Batches:
     given = locals()
@@ -51,7 +52,12 @@ def derive_dataset(
     prepared = prepare(parent, options)
     table = prepared.table
     version = write_version(
-        db, dataset_id, table.samples, [(table.genes, table.values)], recipe(parent, prepared)
+        db,
+        dataset_id,
+        table.samples,
+        table.blocks(),
+        recipe(parent, prepared),
+        distribute=distribute,
     )
     inherit_annotations(name, parent, prepared)
     yield one_row(name=name, **version._asdict())

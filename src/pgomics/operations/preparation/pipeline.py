@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from pgomics.errors import InvalidArgument, nearest_hint
-from pgomics.kernels.arrays import Integers, Mask
+from pgomics.kernels.arrays import Floats, Integers, Mask
 from pgomics.kernels.preparation.batches import without_batches
 from pgomics.kernels.preparation.collapse import best_of_each_group
 from pgomics.kernels.summary import most_variable
@@ -109,12 +109,16 @@ def _transforms(options: Options) -> list[str]:
 
 
 def _passes_filters(table: Table, options: Options) -> Mask:
-    passes = np.ones(len(table.genes), bool)
-    if options.max_missing is not None:
-        passes &= np.isnan(table.values).mean(axis=1) <= options.max_missing
-    if options.min_expression is not None:
-        expressed = (table.values >= options.min_expression).sum(axis=1)
-        passes &= expressed >= options.min_expressed_samples
+    def passing(values: Floats) -> Mask:
+        passes = np.ones(len(values), bool)
+        if options.max_missing is not None:
+            passes &= np.isnan(values).mean(axis=1) <= options.max_missing
+        if options.min_expression is not None:
+            expressed = (values >= options.min_expression).sum(axis=1)
+            passes &= expressed >= options.min_expressed_samples
+        return passes
+
+    passes: Mask = table.by_gene(passing)
     return passes
 
 
@@ -138,7 +142,7 @@ def _impute(table: Table, how: Imputation, neighbors: int) -> None:
         steps.apply_step(table, steps.fitted(table, "impute_mean", mean=table.moments().mean))
         return
     steps.apply_step(table, steps.fitted(table, "impute_knn") | {"k": neighbors})
-    if n_left := int(np.isnan(table.values).sum()):
+    if n_left := table.n_missing():
         table.db.notice(f"{n_left:,} cells stay missing, since no comparable gene has their sample")
 
 

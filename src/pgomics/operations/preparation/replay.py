@@ -23,13 +23,14 @@ class PreparedMatrix(Matrix):
     def __init__(self, source: Matrix, table: Table) -> None:
         super().__init__(**{field.name: getattr(source, field.name) for field in fields(source)})
         self.genes, self.n_genes = table.genes, len(table.genes)
-        self.n_missing = int(np.isnan(table.values).sum())
-        self._values = table.values
+        self.n_missing, self.shards = table.n_missing(), None
+        self._cells = table.cells
 
-    def blocks(self, rows: int | None = None, genes: Integers | None = None) -> Iterator[Block]:
-        values = self._values if genes is None else self._values[genes]
-        rows = rows or self.block_rows
-        return (Block(start, values[start : start + rows]) for start in range(0, len(values), rows))
+    def blocks(self, genes: Integers | None = None) -> Iterator[Block]:
+        wanted = np.arange(self.n_genes) if genes is None else genes
+        for rows in self._cells.slices():
+            if rows.start < len(wanted):
+                yield Block(rows.start, self._cells.take(wanted[rows]))
 
 
 def prepared_like(db: Database, matrix: Matrix, recipe: Mapping[str, Any] | None) -> Matrix:
@@ -57,7 +58,7 @@ def prepared_like(db: Database, matrix: Matrix, recipe: Mapping[str, Any] | None
     table = Table(matrix, np.arange(matrix.n_samples))
     for step in remaining:
         _replay(table, step)
-    table.keep(np.isnan(table.values).mean(axis=1) < 1, "matching the model's genes")
+    table.keep(table.moments().n > 0, "matching the model's genes")
     db.notice(f'prepared dataset "{matrix.name}" as the model\'s data: {_listed(remaining)}')
     return PreparedMatrix(matrix, table)
 
@@ -89,10 +90,10 @@ def _align(table: Table, genes: list[str]) -> list[str]:
     """Give the table these genes in this order. Returns those it lacks, which are all missing."""
     position = {gene: row for row, gene in enumerate(table.genes)}
     rows = np.array([position.get(gene, -1) for gene in genes])
-    table.genes = genes
-    table.require_copies(2)
-    table.values = table.values[rows]
-    table.values[rows < 0] = np.nan
+    table.rebuild(
+        genes,
+        lambda part: np.where(rows[part, None] < 0, np.nan, table.cells.take(rows[part].clip(0))),
+    )
     return [genes[row] for row in np.flatnonzero(rows < 0)]
 
 

@@ -38,8 +38,7 @@ def fitted(table: Table, step: str, **parameters: Floats) -> Step:
 
 def fit_median_of_ratios(table: Table) -> Step:
     _require_counts(table, "median_of_ratios")
-    means = table.by_rows(lambda rows: normalize.log_geometric_means(table.values[rows]))
-    reference = np.concatenate(means)
+    reference = table.by_gene(normalize.log_geometric_means)
     if np.isnan(reference).all():
         raise InvalidData(
             f'every gene of dataset "{table.name}" has a zero or a missing cell',
@@ -50,11 +49,11 @@ def fit_median_of_ratios(table: Table) -> Step:
 
 
 def fit_quantile(table: Table) -> Step:
-    empty = np.isnan(table.values).all(axis=0)
+    empty = np.all(table.by_rows(lambda values: np.isnan(values).all(axis=0)), axis=0)
     if empty.any():
         raise _unusable_sample(table, int(empty.argmax()), "values")
     total = np.zeros(len(table.genes))
-    table.by_sample(normalize.quantiles, lambda _, ordered: np.add(total, ordered, out=total))
+    table.by_sample(normalize.quantiles, lambda ordered: np.add(total, ordered, out=total))
     return fitted(table, "quantile", target=total / len(table.samples))
 
 
@@ -66,9 +65,9 @@ def fit_zscore(table: Table) -> Step:
 
 def _log2(table: Table, step: Step) -> None:
     pseudocount = step["pseudocount"]
-    if (too_low := table.values <= -pseudocount).any():
+    if too_low := table.first_cell(lambda values: values <= -pseudocount):
         raise InvalidData(
-            f"{table.first_cell(too_low)}, so log2(value + {pseudocount:g}) is undefined",
+            f"{too_low}, so log2(value + {pseudocount:g}) is undefined",
             hint="If the values are logarithms already, leave log2 out; else raise pseudocount.",
         )
     table.update(lambda values, _: np.log2(values + pseudocount))
@@ -76,22 +75,21 @@ def _log2(table: Table, step: Step) -> None:
 
 def _cpm(table: Table, step: Step) -> None:
     _require_counts(table, "cpm")
-    totals = sum(table.by_rows(lambda rows: np.nansum(table.values[rows], axis=0)))
+    totals = sum(table.by_rows(lambda values: np.nansum(values, axis=0)))
     _divide_samples(table, np.asarray(totals) / 1e6)
 
 
 def _median_of_ratios(table: Table, step: Step) -> None:
     _require_counts(table, "median_of_ratios")
-    reference, factors = unpack_numbers(step["log_reference"]), np.empty(len(table.samples))
-    table.by_sample(lambda counts: normalize.size_factor(counts, reference), factors.__setitem__)
-    _divide_samples(table, factors)
+    reference = unpack_numbers(step["log_reference"])
+    factors: list[float] = []
+    table.by_sample(lambda counts: normalize.size_factor(counts, reference), factors.append)
+    _divide_samples(table, np.array(factors))
 
 
 def _quantile(table: Table, step: Step) -> None:
     target = unpack_numbers(step["target"])
-    table.by_sample(
-        lambda values: normalize.quantile_normalized(values, target), table.values.T.__setitem__
-    )
+    table.update_samples(lambda values: normalize.quantile_normalized(values, target))
 
 
 def _zscore(table: Table, step: Step) -> None:
@@ -109,17 +107,23 @@ def _impute_mean(table: Table, step: Step) -> None:
 
 
 def _impute_knn(table: Table, step: Step) -> None:
-    gapped = np.flatnonzero(np.isnan(table.values).any(axis=1))
-    if not len(gapped):
+    if not table.n_missing():
         return
-    table.require_copies(2 + NearestGenes.COPIES)
-    nearest = NearestGenes(table.values, step["k"])
-    result = table.values.copy()
-    size = max(1, _DISTANCES_PER_TASK // len(table.genes))
+    n_genes, n_samples = len(table.genes), len(table.samples)
+    table.db.require_memory(
+        (2 + NearestGenes.COPIES) * 8 * n_genes * n_samples,
+        f'imputing dataset "{table.name}" from the nearest genes',
+        "Or pass impute => 'mean'.",
+    )
+    values = table.cells.take(np.arange(n_genes))
+    gapped = np.flatnonzero(np.isnan(values).any(axis=1))
+    nearest = NearestGenes(values, step["k"])
+    size = max(1, _DISTANCES_PER_TASK // n_genes)
 
     def fill(start: int) -> int:
         genes = gapped[start : start + size]
-        result[genes] = nearest.filled(genes)
+        for gene, filled in zip(genes.tolist(), nearest.filled(genes), strict=True):
+            table.cells[gene : gene + 1] = filled
         return start + len(genes)
 
     table.db.workers.feed(
@@ -127,23 +131,29 @@ def _impute_knn(table: Table, step: Step) -> None:
         range(0, len(gapped), size),
         lambda done: table.db.progress("imputing", done, len(gapped)),
     )
-    table.values = result
 
 
 def _collapse(table: Table, step: Step) -> None:
     groups = unpack_names(step["groups"])
     number = {name: position for position, name in enumerate(dict.fromkeys(groups))}
-    if len(number) < len(groups):
-        table.require_copies(3)
-        group = np.array([number[name] for name in groups])
-        table.values = merged_groups(table.values, group, step["merge"])
-    table.genes = list(number)
+    if len(number) == len(groups):
+        table.genes = groups
+        return
+    group = np.array([number[name] for name in groups])
+    order = np.argsort(group, kind="stable")
+    starts = np.searchsorted(group[order], np.arange(len(number) + 1))
+
+    def merge(rows: slice) -> Floats:
+        probes = order[starts[rows.start] : starts[rows.stop]]
+        return merged_groups(table.cells.take(probes), group[probes] - rows.start, step["merge"])
+
+    table.rebuild(list(number), merge)
 
 
 def _require_counts(table: Table, transform: str) -> None:
-    if (negative := table.values < 0).any():
+    if negative := table.first_cell(lambda values: values < 0):
         raise InvalidData(
-            f"{transform} needs counts, but {table.first_cell(negative)}",
+            f"{transform} needs counts, but {negative}",
             hint="Use it on raw counts, before log2.",
         )
 

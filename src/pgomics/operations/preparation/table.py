@@ -1,22 +1,22 @@
-"""A matrix in memory while it is prepared, with the steps that have changed its values."""
+"""A matrix while it is prepared, with the steps that have changed its values."""
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pgomics.errors import InvalidData
-from pgomics.kernels.arrays import Floats, Integers, Mask
+from pgomics.kernels.arrays import Block, Floats, Integers, Mask
 from pgomics.kernels.summary import Moments, row_moments
-from pgomics.operations.matrix import BLOCK_BYTES, Matrix
+from pgomics.operations.matrix import Matrix
+from pgomics.operations.scratch import ScratchMatrix
+from pgomics.operations.versions import NamedBlock
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR
 
 Result = TypeVar("Result")
 # What a step did and what it fitted, as JSON: {"step": "log2", "pseudocount": 1}.
 Step = dict[str, Any]
-
-_COLUMNS_PER_TASK = 8
 
 
 class Table:
@@ -26,61 +26,101 @@ class Table:
         self.genes = matrix.genes if genes is None else [matrix.genes[p] for p in genes]
         self.samples = [matrix.samples[position] for position in samples]
         self.steps: list[Step] = []
-        self.require_copies(2)
-        self.values: Floats = np.empty((len(self.genes), len(samples)))
-        for block in matrix.blocks(genes=genes):
-            np.take(block.values, samples, axis=1, out=self.values[block.rows], mode="clip")
+        self.cells = ScratchMatrix(self.db, len(self.genes), len(samples))
 
-    def require_copies(self, copies: float) -> None:
-        self.db.require_memory(
-            copies * 8 * len(self.genes) * len(self.samples),
-            f'preparing dataset "{self.name}"',
-            "Or choose fewer samples.",
-        )
+        def store(block: Block) -> None:
+            self.cells[block.rows] = block.values
+
+        matrix.rows(genes).columns(samples).each(store)
+
+    def blocks(self) -> Iterator[NamedBlock]:
+        return ((self.genes[rows], self.cells[rows]) for rows in self.cells.slices())
 
     def keep(self, genes: Mask, reason: str) -> None:
         if not genes.any():
             raise InvalidData(f'no gene of dataset "{self.name}" is left after {reason}')
         if not genes.all():
-            self.genes = [self.genes[position] for position in np.flatnonzero(genes)]
-            self.values = self.values[genes]
+            kept = np.flatnonzero(genes)
+            self.rebuild(
+                [self.genes[row] for row in kept], lambda rows: self.cells.take(kept[rows])
+            )
 
-    def by_rows(self, task: Callable[[slice], Result]) -> list[Result]:
-        rows = max(1, BLOCK_BYTES // (8 * len(self.samples)))
-        starts = range(0, len(self.genes), rows)
-        return self.db.workers.map(task, (slice(start, start + rows) for start in starts))
+    def rebuild(self, genes: list[str], make: Callable[[slice], Floats]) -> None:
+        """Take other genes, whose values `make` gives a block at a time."""
+        cells = ScratchMatrix(self.db, len(genes), len(self.samples))
+        self.db.workers.map(lambda rows: cells.__setitem__(rows, make(rows)), cells.slices())
+        self.genes, self.cells = genes, cells
+
+    def by_rows(self, task: Callable[[Floats], Result]) -> list[Result]:
+        return self.db.workers.map(lambda rows: task(self.cells[rows]), self.cells.slices())
+
+    def by_gene(self, task: Callable[[Floats], Any]) -> Any:
+        """The vectors that `task` makes of the blocks, joined."""
+        return np.concatenate(self.by_rows(task))
 
     def update(self, change: Callable[[Floats, slice], Floats]) -> None:
         """Replace each block of genes by `change(values, rows)`."""
 
         def update_rows(rows: slice) -> None:
-            self.values[rows] = change(self.values[rows], rows)
+            self.cells[rows] = change(self.cells[rows], rows)
 
-        self.by_rows(update_rows)
+        self.db.workers.map(update_rows, self.cells.slices())
 
     def by_sample(
-        self, task: Callable[[Floats], Result], consume: Callable[[int, Result], object]
+        self, task: Callable[[Floats], Result], consume: Callable[[Result], object]
     ) -> None:
-        """Pass each sample's position, and the result of `task` on its values, to `consume`."""
+        """Pass the result of `task` on each sample's values to `consume`, in order."""
+        for _, panel in self._panels():
+            self.db.workers.feed(task, panel, consume)
 
-        def run(start: int) -> list[tuple[int, Result]]:
-            columns = np.ascontiguousarray(self.values[:, start : start + _COLUMNS_PER_TASK].T)
-            return list(enumerate(map(task, columns), start))
+    def update_samples(self, change: Callable[[Floats], Floats]) -> None:
+        def write_back(columns: slice, panel: Floats) -> None:
+            self.db.workers.map(lambda sample: np.copyto(sample, change(sample)), panel)
 
-        self.db.workers.feed(
-            run,
-            range(0, len(self.samples), _COLUMNS_PER_TASK),
-            lambda results: [consume(*result) for result in results],
-        )
+            def with_panel(values: Floats, rows: slice) -> Floats:
+                values[:, columns] = panel[:, rows].T
+                return values
+
+            self.update(with_panel)
+
+        for columns, panel in self._panels():
+            write_back(columns, panel)
+
+    def _panels(self) -> Iterator[tuple[slice, Floats]]:
+        """Samples × genes, as many samples at a time as a third of the memory holds."""
+        n_genes, n_samples = len(self.genes), len(self.samples)
+        self.db.require_memory(64 * n_genes, f'preparing dataset "{self.name}"')
+        buffer = np.empty((min(n_samples, self.db.memory_limit // 3 // (8 * n_genes)), n_genes))
+
+        def read(columns: slice) -> Floats:
+            panel = buffer[: columns.stop - columns.start]
+            self.db.workers.map(
+                lambda rows: np.copyto(panel[:, rows], self.cells[rows][:, columns].T),
+                self.cells.slices(),
+            )
+            return panel
+
+        for start in range(0, n_samples, len(buffer)):
+            columns = slice(start, min(start + len(buffer), n_samples))
+            yield columns, read(columns)
 
     def moments(self) -> Moments:
-        parts = self.by_rows(lambda rows: row_moments(self.values[rows]))
-        return Moments(*map(np.concatenate, zip(*parts, strict=True)))
+        return Moments(*map(np.concatenate, zip(*self.by_rows(row_moments), strict=True)))
 
-    def first_cell(self, where: Mask) -> str:
-        row, column = np.unravel_index(where.argmax(), where.shape)
-        value = self.values[row, column]
-        return f'gene "{self.genes[row]}" has {value:g} in sample "{self.samples[column]}"'
+    def n_missing(self) -> int:
+        return sum(self.by_rows(lambda values: int(np.isnan(values).sum())))
+
+    def first_cell(self, where: Callable[[Floats], Mask]) -> str | None:
+        """Describes the first cell that meets a condition, if any does."""
+        rows = np.flatnonzero(self.by_gene(lambda values: where(values).any(axis=1)))
+        if not len(rows):
+            return None
+        (values,) = self.cells.take(rows[:1])
+        column = where(values).argmax()
+        return (
+            f'gene "{self.genes[rows[0]]}" has {values[column]:g}'
+            f' in sample "{self.samples[column]}"'
+        )
 
 
 # A long JSON array is slow to parse and to store; one string is not.

@@ -1,0 +1,89 @@
+"""Reads genes from a table with a row for each, a block at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pgomics.errors import InvalidData
+from pgomics.kernels.arrays import Block, Floats, Integers
+from pgomics.operations.database import Database
+
+# A block and its copies on the way out of PostgreSQL stay in the processor's cache.
+BLOCK_BYTES = 2**20
+
+
+class GeneTable(NamedTuple):
+    """SQL for a gene's raw `cells`, and for its rows: by a range ($2, $3), or by a list ($2)."""
+
+    cells: str
+    by_range: str
+    by_list: str
+
+    @classmethod
+    def where(cls, cells: str, rows: str) -> "GeneTable":
+        by_range = "position BETWEEN $2::integer AND $3::integer"
+        return cls(cells, f"{rows} AND {by_range}", f"{rows} AND position = ANY ($2)")
+
+
+LOCAL = GeneTable.where(
+    "omics_internal.pack(expression)", "omics_store.expression WHERE version = $1"
+)
+PART = GeneTable.where("cells", "omics_store.part_row WHERE part = $1::uuid")
+DISTRIBUTED = GeneTable(
+    "cells",
+    "omics_internal.fetch($1, $2::integer, $3::integer, NULL)",
+    "omics_internal.fetch($1, NULL, NULL, $2)",
+)
+
+
+class StoredGenes(NamedTuple):
+    """`key` is $1. `label` names them in an error."""
+
+    db: Database
+    table: GeneTable
+    key: int | str
+    n_samples: int
+    label: str
+
+    def blocks(self, genes: Integers | range, rows: int | None = None) -> Iterator[Block]:
+        """A range stands for all the genes that are stored between its ends."""
+        rows = rows or max(1, BLOCK_BYTES // (8 * self.n_samples))
+        for start in range(0, len(genes), rows):
+            part = genes[start : start + rows]
+            if isinstance(part, range):
+                wanted = np.arange(part.start, part.stop, part.step)
+                values = self._read(wanted, self.table.by_range, part[0] + 1, part[-1] + 1)
+            else:
+                values = self._read(part, self.table.by_list, (part + 1).astype(np.int32))
+            yield Block(start, values)
+
+    def _read(self, wanted: Integers, rows: str, *parameters: object) -> Floats:
+        db = self.db
+        (row,) = db.query(
+            f"""SELECT string_agg({self.table.cells}, '') AS cells,
+                       omics_internal.pack(array_agg(position)) AS positions FROM {rows}""",
+            self.key,
+            *parameters,
+        )
+        found, cells = (
+            db.unpack(row["positions"], np.int32) - 1,
+            db.unpack(row["cells"], np.float64),
+        )
+        if len(cells) != len(found) * self.n_samples:
+            raise damaged(self.label)
+        values = cells.reshape(len(found), self.n_samples)
+        if np.array_equal(found, wanted):
+            return values
+        if not np.isin(wanted, found).all():
+            raise damaged(self.label)
+        order = np.argsort(found)
+        return values[order[np.searchsorted(found, wanted, sorter=order)]]
+
+
+def damaged(label: str) -> InvalidData:
+    return InvalidData(
+        f"the stored rows of {label} do not match its shape",
+        detail="They were changed other than through pgomics.",
+        hint="Load or create the dataset again with replace => true.",
+    )

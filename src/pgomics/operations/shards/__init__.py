@@ -1,0 +1,1 @@
+"""Datasets whose cells lie on other servers."""

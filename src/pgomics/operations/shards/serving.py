@@ -1,0 +1,46 @@
+"""A shard's side: runs the task that its coordinator has asked for, on the genes that it holds."""
+
+from functools import partial
+
+from pgomics.errors import NotFound, PgomicsError, ServerError
+from pgomics.kernels.portable import from_bytes, to_bytes
+from pgomics.kernels.rows import Rows
+from pgomics.operations.blocks import PART, StoredGenes
+from pgomics.operations.database import Database, Row
+
+
+def answer(db: Database) -> bytes:
+    asked = db.execute(
+        """DELETE FROM omics_store.part_request
+           RETURNING part::text, shard, request,
+                     digest = (SELECT digest FROM omics_internal.installation) AS same_release"""
+    )
+    if len(asked) != 1:
+        raise NotFound("no coordinator has made a request")
+    try:
+        return _run(db, asked[0])
+    except PgomicsError as error:
+        error.message = f'on shard "{asked[0]["shard"]}": {error.message}'
+        raise
+
+
+def _run(db: Database, asked: Row) -> bytes:
+    if not asked["same_release"]:
+        raise ServerError(
+            "pgomics is of another release than on the coordinator",
+            hint="Run pgomics install --url URL on both.",
+        )
+    (threads, memory), genes, n_samples, width, task, steps, arguments = from_bytes(
+        asked["request"]
+    )
+    genes = range(*genes) if isinstance(genes, list) else genes
+    stored = StoredGenes(db, PART, asked["part"], n_samples, "its part of the dataset")
+    db.query(
+        """SELECT set_config(name, value, true)
+           FROM (VALUES ('omics.threads', $1), ('omics.memory_limit', $2)) AS given (name, value)
+           WHERE value <> ''""",
+        threads,
+        memory,
+    )
+    rows = Rows((len(genes), width), partial(stored.blocks, genes), db.workers, tuple(steps))
+    return to_bytes(task(rows, *arguments))
