@@ -45,17 +45,18 @@ BEGIN
     ELSIF omics_internal.caller()::text = ANY (owners) THEN
         RETURN ids[array_position(owners, omics_internal.caller()::text)];
     ELSIF cardinality(ids) > 1 THEN
-        PERFORM omics_internal.fail(
+        RETURN omics_internal.fail(
             '22023', format('%s name "%s" is ambiguous', noun, name),
             format('Its owners are %s.', array_to_string(owners, ', ')),
-            format('Pass owner => %L, for instance.', owners[1]));
+            format('Pass owner => %L, for instance.', owners[1]))::integer;
     END IF;
     EXECUTE format($q$SELECT string_agg('"' || name || '"', ', ') FROM (
                           SELECT name FROM omics_store.%I GROUP BY name
                           ORDER BY lower(name) = lower($1) DESC, max(id) DESC LIMIT 5) AS few$q$,
                    kind)
         INTO known USING name;
-    PERFORM omics_internal.fail(
+    -- PERFORM would quote its statement in the error's context.
+    RETURN omics_internal.fail(
         '42704', format('%s "%s" does not exist', noun, coalesce(name, 'NULL')), NULL,
-        'Names that you can use include ' || known || '.');
+        'Names that you can use include ' || known || '.')::integer;
 END $$;

@@ -22,6 +22,15 @@ COMMENT ON FUNCTION omics.refresh_dataset IS
 Annotations and grants stay. With upstream, the datasets that it derives from are rebuilt first.
 It fails if a source table has lost more than the share max_loss of its cells.';
 
+CREATE OR REPLACE FUNCTION omics.add_samples(
+    dataset text, source regclass DEFAULT NULL, from_dataset text DEFAULT NULL)
+RETURNS TABLE (
+    name text, n_genes integer, n_samples integer, genes_added integer, samples_added integer)
+LANGUAGE sql VOLATILE AS 'operation extension.add_samples';
+COMMENT ON FUNCTION omics.add_samples IS
+'Append the samples of a table or of another dataset; by default those new in its own source table.
+The samples that it has are not read from the table again.';
+
 CREATE OR REPLACE FUNCTION omics.drop_dataset(
     name text, if_exists boolean DEFAULT false, owner text DEFAULT NULL)
 RETURNS void

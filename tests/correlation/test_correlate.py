@@ -246,3 +246,23 @@ def test_bad_arguments_are_named(dataset, options, error, words):
     with pytest.raises(error) as refusal:
         dataset.correlate(**options)
     assert all(word in str(refusal.value) for word in words)
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+@pytest.mark.parametrize("genes", [None, [f"g{i}" for i in range(3000)]])
+def test_samples_of_many_genes_are_correlated_in_one_pass(db, store, missing, genes):
+    rng = np.random.default_rng(0)
+    values = 1e9 + rng.normal(size=(4000, 1)) + rng.normal(size=(4000, 12))
+    values[:, 1], values[:3000, 2] = 0.1, 0.3
+    values[rng.random(values.shape) < missing] = np.nan
+    dataset = store(values)
+    expected = dataset.correlate(axis="samples", genes=genes)
+    with db._session.connection.transaction():
+        db.sql("SET LOCAL omics.memory_limit = '2MB'")
+        found = dataset.correlate(axis="samples", genes=genes)
+    assert found["r"].isna().sum() == (21 if genes else 11)
+    pd.testing.assert_frame_equal(
+        found.sort_values(["a", "b"], ignore_index=True),
+        expected.sort_values(["a", "b"], ignore_index=True),
+        rtol=1e-8,
+    )

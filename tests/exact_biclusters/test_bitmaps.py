@@ -129,3 +129,12 @@ def test_altered_bitmaps_give_an_error(store, sql, change):
     sql.execute(f"UPDATE omics_store.elementary_matrix SET {change} WHERE quantization = {number}")
     with pytest.raises(InvalidData, match="stored bitmaps"):
         dataset.all_biclusters("constant", levels=2)
+
+
+def test_levels_are_counted_where_the_bitmaps_would_not_fit(db, store):
+    dataset = store(np.random.default_rng(0).normal(size=(5000, 40)))
+    with db._session.connection.transaction():
+        db.sql("SET LOCAL omics.memory_limit = '2MB'")
+        counted = dataset.quantize(7)
+    assert counted.pop("quantization").isna().all()
+    assert counted.equals(dataset.quantize(7).drop(columns="quantization"))

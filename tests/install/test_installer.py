@@ -83,10 +83,9 @@ def test_an_upgrade_keeps_data_views_and_open_connections(installed, next_releas
             ("(gene text, expression float8[])", "(gene text, expression float8[], n integer)"),
         ]:
             if "integer" in new:
-                next_release("10_datasets.sql", "NULL)\n    FROM omics_store.expression AS e\n"
-                             "    WHERE e.version = (SELECT omics_internal.version_of($1, $2))\n"
-                             "      AND omics_internal.version_of($1, $2) IS NOT NULL\n    ORDER",
-                             "NULL), e.n FROM omics_store.expression AS e ORDER")  # fmt: skip
+                reader = "\n    FROM omics_internal.gene_rows($1, $2) AS e\n    ORDER"
+                wider = ", cardinality(e.expression)" + reader.replace("$2", "NULL")
+                next_release("10_datasets.sql", reader, wider)
             next_release("10_datasets.sql", old, new)
             with pytest.raises(ServerError, match="do not match"):
                 pgomics.connect(installed)

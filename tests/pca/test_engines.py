@@ -145,7 +145,7 @@ def test_the_sql_and_tvf_engines_call_no_lapack(hosted_db, store, rng, monkeypat
     for name in ("eigh", "eig", "svd", "qr", "solve"):
         monkeypatch.delattr(np.linalg, name)
     assert_matches(dataset.pca(k=3, engine="tvf"), expected)
-    monkeypatch.delattr("pgomics.operations.matrix.Matrix._read")
+    monkeypatch.delattr("pgomics.operations.blocks.StoredGenes._read")
     variance = dataset.pca(k=3, engine="sql", store=False).variance
     np.testing.assert_allclose(variance["sdev"], expected.sdev)
 

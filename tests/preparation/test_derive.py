@@ -243,3 +243,31 @@ def test_what_cannot_be_replayed_is_refused(db, store):
         replayed(db, store(counts(8, n_genes=50)), training)
     with pytest.raises(pgomics.InvalidData, match="looks like log"):
         replayed(db, store(np.log2(counts(8) + 1)), training)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"transform": "median_of_ratios, log2, zscore", "top_variable": 900},
+        {"transform": "cpm, quantile", "impute": "mean", "min_expression": 30},
+        {"collapse_by": "symbol", "collapse": "median", "batch": "batch"},
+    ],
+)
+def test_a_matrix_past_the_memory_limit_gives_the_same(db, store, options):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.gamma(2, 20, (4000, 1)), (4000, 120)).astype(float)
+    counts[rng.random(counts.shape) < 0.002] = np.nan
+    source = annotate(store(counts), batch=list("abc" * 40))
+    source.annotate(
+        symbols=pd.DataFrame(
+            {
+                "gene": [f"g{i}" for i in range(4000)],
+                "symbol": [f"S{i % 1500}" for i in range(4000)],
+            }
+        )
+    )
+    expected = derive(db, source, **options).to_pandas()
+    with db._session.connection.transaction():
+        db.sql("SET LOCAL omics.memory_limit = '2MB'")
+        in_blocks = derive(db, source, **options)
+    pd.testing.assert_frame_equal(in_blocks.to_pandas(), expected, check_exact=True)

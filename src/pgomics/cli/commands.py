@@ -28,6 +28,7 @@ GROUPS = {
         "create": Command(_CONNECTION + "create_dataset", "Pivot a table into a dataset"),
         "derive": Command(_CONNECTION + "derive_dataset", "Filter, normalize and correct"),
         "refresh": Command(_CONNECTION + "refresh_dataset", "Rebuild from the source"),
+        "add-samples": Command(_DATASET + "add_samples", "Append new samples"),
         "grant": Command(_CONNECTION + "grant_dataset", "Share a dataset with a role"),
         "revoke": Command(_CONNECTION + "revoke_dataset", "Stop sharing a dataset"),
         "export": Command("pgomics.cli.data:export", "Write a dataset's matrix"),

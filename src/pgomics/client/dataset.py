@@ -111,6 +111,17 @@ class Dataset(
         """Rebuild it from its source, and say what changed."""
         return self._call("refresh_dataset", {"name": self.name})
 
+    def add_samples(
+        self, source: str | None = None, from_dataset: "str | Dataset | None" = None
+    ) -> pd.DataFrame:
+        """Append new samples, by default those that its source table has gained.
+
+        Args:
+            source: Another table with a row per cell, and the columns of its own.
+            from_dataset: A dataset to take all the samples of.
+        """
+        return self._call("add_samples", locals())
+
     def drop(self) -> None:
         """Delete it."""
         self._call("drop_dataset", {"name": self.name})

@@ -4,15 +4,17 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from pgomics.errors import AlreadyExists, NotFound, PermissionDenied
+from pgomics.errors import AlreadyExists, InvalidArgument, NotFound, PermissionDenied
 from pgomics.operations.arguments import operation
 from pgomics.operations.batches import Batches, one_row
 from pgomics.operations.database import Database
 from pgomics.operations.limits import check_names
+from pgomics.operations.matrix import Matrix
 from pgomics.operations.owned_names import enrol
-from pgomics.operations.relations import open_relation
+from pgomics.operations.relations import Relation, open_relation
 from pgomics.operations.shards.parts import sweep
 from pgomics.operations.versions import NamedBlock, Version, write_version
+from pgomics.sqlgen.quoting import identifier
 
 
 @operation
@@ -98,6 +100,22 @@ def read_source(db: Database, name: str, owner: str) -> dict[str, Any]:
         "SELECT source::text FROM omics_store.dataset WHERE name = $1 AND owner = $2", name, owner
     )
     return dict(json.loads(rows[0]["source"])) if rows else {}
+
+
+def source_relation(matrix: Matrix, source: Mapping[str, Any]) -> Relation:
+    """The table that a dataset was pivoted from."""
+    if source["kind"] != "table":
+        raise InvalidArgument(
+            f'dataset "{matrix.name}" has no source table', hint="Pass source or from_dataset."
+        )
+    table = identifier(source["schema"], source["table"])
+    if not matrix.db.query("SELECT to_regclass($1) IS NOT NULL AS found", table)[0]["found"]:
+        raise NotFound(
+            f'table {source["label"]}, the source of dataset "{matrix.name}", does not exist',
+            hint="Call omics.create_dataset with the new source and replace => true. To rebuild"
+            " only a dataset derived from it, pass upstream => false.",
+        )
+    return open_relation(matrix.db, table)
 
 
 def lineage(db: Database, name: str, owner: str) -> dict[tuple[str, str], dict[str, Any]]:

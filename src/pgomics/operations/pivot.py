@@ -1,6 +1,6 @@
 """Reads a vertical table or view as a matrix, in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Literal, NamedTuple
 
@@ -41,34 +41,42 @@ _BY_PAGE = {
 
 
 class PivotOptions(NamedTuple):
-    gene_column: str
-    sample_column: str
-    value_column: str
-    absent: Literal["missing", "zero"]
-    duplicates: Literal["error"] | Aggregate
+    gene_column: str = "gene"
+    sample_column: str = "sample"
+    value_column: str = "value"
+    absent: Literal["missing", "zero"] = "missing"
+    duplicates: Literal["error"] | Aggregate = "error"
 
 
 @contextmanager
-def open_pivot(db: Database, relation: Relation, options: PivotOptions) -> Iterator["Pivot"]:
+def open_pivot(
+    db: Database, relation: Relation, options: PivotOptions, known: Sequence[str] = ()
+) -> Iterator["Pivot"]:
+    """Leaves out the `known` samples, and may then have none."""
     with db.scratch_file() as overflow:
-        yield Pivot(db, relation, options, overflow)
+        yield Pivot(db, relation, options, known, overflow)
 
 
 class Pivot:
     """The source is read once, on construction; `blocks` can then be called again and again."""
 
     def __init__(
-        self, db: Database, relation: Relation, options: PivotOptions, overflow: IO[bytes]
+        self,
+        db: Database,
+        relation: Relation,
+        options: PivotOptions,
+        known: Sequence[str],
+        overflow: IO[bytes],
     ) -> None:
         self._db = db
         self._relation = relation
         self._options = options
-        self._source = _vertical(relation, options)
+        self._source = _vertical(relation, options)._replace(known_samples=known)
         self._cells = CellStore(db.memory_limit // 3, overflow)
         self._gene_keys, self._sample_keys = Keys(), Keys()
         with as_caller(db, **(_BY_PAGE if relation.has_pages else {})):
             db.workers.feed(self._number, self._chunks(), self._keep)
-        if not self._gene_keys.numbers:
+        if not (self._gene_keys.numbers or known):
             raise InvalidData(f"table {relation.name} has no rows")
         self.genes, self._row_of = self._gene_keys.in_order()
         self.samples, self._column_of = self._sample_keys.in_order()

@@ -6,18 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgomics.errors import InvalidData, NotFound, NotSupported
+from pgomics.errors import InvalidData, NotSupported, quoted_list
 from pgomics.kernels.arrays import Floats, Integers
 from pgomics.operations.arguments import Fraction, operation
 from pgomics.operations.batches import Batches, one_row
 from pgomics.operations.database import Database
-from pgomics.operations.datasets import lineage, read_source
+from pgomics.operations.datasets import lineage, read_source, source_relation
 from pgomics.operations.matrix import Matrix, lock_own_dataset, open_matrix
 from pgomics.operations.preparation.derive import derived_source, inherit_annotations, recipe
 from pgomics.operations.preparation.pipeline import Options, prepare
-from pgomics.operations.relations import open_relation
 from pgomics.operations.versions import NamedBlock, write_version
-from pgomics.sqlgen.quoting import identifier
 
 
 class Changes(NamedTuple):
@@ -85,15 +83,10 @@ def _refresh_from_parent(old: Matrix, source: dict[str, Any]) -> Changes:
 def _refresh_from_table(old: Matrix, source: dict[str, Any], max_loss: float) -> Changes:
     from pgomics.operations.pivot import PivotOptions, open_pivot
 
-    table = identifier(source["schema"], source["table"])
-    if not old.db.query("SELECT to_regclass($1) IS NOT NULL AS found", table)[0]["found"]:
-        raise NotFound(
-            f'table {source["label"]}, the source of dataset "{old.name}", does not exist',
-            hint="Call omics.create_dataset with the new source and replace => true. To rebuild"
-            " only a dataset derived from it, pass upstream => false.",
-        )
     options = PivotOptions(**source["options"])
-    with open_pivot(old.db, open_relation(old.db, table), options) as pivot:
+    with open_pivot(old.db, source_relation(old, source), options) as pivot:
+        if "added" in source:
+            _adopt_added_samples(old, source, pivot.samples)
         changes = _compare(old, pivot.samples, pivot.blocks())
         # Keeping the version keeps its bitmaps, and its models fresh.
         if changes.changed:
@@ -103,6 +96,19 @@ def _refresh_from_table(old: Matrix, source: dict[str, Any], max_loss: float) ->
                 old.db, old.dataset_id, pivot.samples, pivot.blocks(), distribute=old.distributed
             )
     return changes
+
+
+def _adopt_added_samples(old: Matrix, source: dict[str, Any], samples: list[str]) -> None:
+    """Samples that `add_samples` took from elsewhere must be in the table by now."""
+    if lacking := sorted(set(source["added"]) - set(samples)):
+        raise InvalidData(
+            f'table {source["label"]} lacks samples that were added to dataset "{old.name}"',
+            detail=f"A refresh would drop {quoted_list(lacking)}.",
+            hint="Insert their rows, or call omics.create_dataset with replace => true.",
+        )
+    old.db.execute(
+        "UPDATE omics_store.dataset SET source = source - 'added' WHERE id = $1", old.dataset_id
+    )
 
 
 def _check_loss(

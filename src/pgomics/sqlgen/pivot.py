@@ -3,10 +3,11 @@
 They run under the caller's search_path, which a view may need, so every name is qualified.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pgomics.sqlgen.quoting import identifier
+from pgomics.sqlgen.quoting import identifier, literal
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR
 
 NULL_KEY = -(2**63)
@@ -23,6 +24,7 @@ class Vertical(NamedTuple):
     gene: Key
     sample: Key
     value: str
+    known_samples: Sequence[str] = ()
 
     @property
     def pairs_keys(self) -> bool:
@@ -37,7 +39,7 @@ def chunks_by_page(source: Vertical, first_pages: Sequence[int], stop: int | Non
         bound = "" if end is None else f" AND ctid OPERATOR(pg_catalog.<) '({end},0)'"
         scans.append(
             f"SELECT {_aggregates(source)}\nFROM ONLY {source.relation}\n"
-            f"WHERE ctid OPERATOR(pg_catalog.>=) '({first},0)'{bound}"
+            f"WHERE ctid OPERATOR(pg_catalog.>=) '({first},0)'{bound} AND {_is_new(source)}"
         )
     return "\nUNION ALL\n".join(scans)
 
@@ -52,8 +54,22 @@ SELECT {_aggregates(renamed)}
 FROM (SELECT {identifier(source.gene.column)} AS g, {identifier(source.sample.column)} AS s,
              {identifier(source.value)} AS v,
              pg_catalog.row_number() OVER (ROWS CURRENT ROW) OPERATOR(pg_catalog./) {rows} AS chunk
-      FROM {source.relation}) AS numbered
+      FROM {source.relation} WHERE {_is_new(source)}) AS numbered
 GROUP BY chunk"""
+
+
+def _is_new(source: Vertical) -> str:
+    """True of a NULL key too, which must not pass unnoticed."""
+    known, column = source.known_samples, identifier(source.sample.column)
+    if source.sample.width:
+        known, type_ = [name for name in known if re.fullmatch(r"0|-?[1-9][0-9]*", name)], "bigint"
+    else:
+        type_ = "pg_catalog.text"
+    if not known:
+        return "true"
+    # With both sides of one type, the server looks each key up in a hash table.
+    names = f"ARRAY[{', '.join(map(literal, known))}]::{type_}[]"
+    return f"({column}::{type_} OPERATOR(pg_catalog.=) ANY ({names})) IS NOT TRUE"
 
 
 def _aggregates(source: Vertical) -> str:
