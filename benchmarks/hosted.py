@@ -56,11 +56,9 @@ def correlation(bench):
 def pivot(bench):
     def create(db, dataset):
         db.sql("CREATE TABLE benchmark_cells AS SELECT * FROM omics.cells(%s)", [dataset.name])
-        took = seconds(
-            lambda: db.create_dataset("benchmark_pivot", "benchmark_cells", replace=True)
-        )
+        took = seconds(lambda: db.create_dataset("pivoted", "benchmark_cells", replace=True))
         db.sql("DROP TABLE benchmark_cells")
-        db.drop_dataset("benchmark_pivot")
+        db.drop_dataset("pivoted")
         return took
 
     values = expression_matrix(20_000, 100)

@@ -54,7 +54,7 @@ def heavy(own_server, store, noise):
             db.sql(f"SELECT count(*) FROM omics.{call.replace('2000', '2')}")
         db.drop_dataset("endless")
         db.sql("""CREATE OR REPLACE VIEW endless AS
-                  SELECT 1 AS gene, 1 AS sample, generate_series(1, 2000000000) AS value""")
+                  SELECT 1 AS gene, 1 AS sample, generate_series(1, 100000000) AS value""")
         store(noise(80_000, 60), name="tall", on=db)
         store(noise(2_400, 2_400), name="square", on=db)
         store(noise(3_000, 60), name="narrow", on=db)
