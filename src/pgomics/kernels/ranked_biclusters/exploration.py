@@ -21,7 +21,7 @@ _EXACT_SHARE = 0.3
 
 
 class Explorer:
-    """Each method gives only candidates that differ from all that it has seen."""
+    """Each source gives only candidates that differ from all that it has seen."""
 
     def __init__(self, refiner: Refiner, random: np.random.Generator, workers: Workers) -> None:
         self._refiner, self._random, self._workers = refiner, random, workers
@@ -95,6 +95,9 @@ class Explorer:
         hinted = [(seed, Pattern.CONSTANT_ROWS) for seed in halves]
         return self._develop([*((one.seed, None) for one in found), *hinted])
 
+    def under_best_pattern(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        return self._workers.map(self._refiner.choose_pattern, candidates)
+
     def _may_find(self, key: Key) -> bool:
         pattern = self._refiner.pattern
         if pattern is None:
@@ -123,7 +126,8 @@ class Explorer:
             if self._seen.largest_overlap(candidate.genes, candidate.samples) < alike:
                 self._seen.add(candidate.genes, candidate.samples)
                 novel.append(candidate)
-        return self._workers.map(self._refiner.choose_pattern, novel)
+        # Among correlated genes nearly all are real, and only the best are worth other patterns.
+        return novel if self._refiner.strictness.correlated else self.under_best_pattern(novel)
 
 
 def _quietness(z: Floats32) -> Floats32:

@@ -105,11 +105,15 @@ class _Search:
                 if fruitless == patience:
                     break
             done += len(rounds)
-        if not self.strictness.correlated:
+        if self.strictness.correlated:
+            leaders = [weighed.candidate for weighed, _ in ranking]
+            refitted = zip(explorer.under_best_pattern(leaders), leaders, strict=True)
+            pool += self._weigh([new for new, old in refitted if new is not old])
+        else:
             pool += self._weigh(explorer.from_found(_significant(ranking)))
-            ranking = self._rank(self._disentangled(pool), self.top)
+            pool = self._disentangled(pool)
         progress(total, total)
-        return ranking[: self.top]
+        return self._rank(pool, self.top)
 
     def filled_with_largest(self, ranking: list[Ranked], max_residue: float) -> list[Ranked]:
         """The significant biclusters, and in the remaining places the largest under the bound."""
