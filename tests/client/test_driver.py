@@ -106,7 +106,14 @@ def test_errors_are_ours_with_their_hint(either_db, ds):
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"top_k": "many"}, {"top_k": 1.5}, {"top_k": object()}, {"genes": ["a\0"]}, {"method": None}],
+    [
+        {"top_k": "many"},
+        {"top_k": 1.5},
+        {"top_k": object()},
+        {"genes": ["a\0"]},
+        {"into": "\udcff"},
+        {"method": None},
+    ],
 )
 def test_arguments_of_the_wrong_type(ds, arguments):
     with pytest.raises(pgomics.InvalidArgument):

@@ -12,6 +12,8 @@ from pgomics.errors import InvalidArgument, ServerError, error_from_sqlstate
 def our_errors() -> Iterator[None]:
     try:
         yield
+    except UnicodeEncodeError as error:  # Such as an argument typed in another encoding.
+        raise InvalidArgument(f"{error.object[:80]!r} is not valid text") from None
     except psycopg.Error as error:
         if error.sqlstate:
             diagnosis = error.diag

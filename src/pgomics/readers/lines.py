@@ -26,7 +26,7 @@ class Lines:
         self.last_is_unended = False
         self._encoding = reading.options.encoding
         content = reading.resources.enter_context(open_bytes(path))
-        self._stream = io.TextIOWrapper(content, self._encoding)
+        self._stream = reading.resources.enter_context(io.TextIOWrapper(content, self._encoding))
         self._text = ""
         self._offset = 0
         self._text = self._read(_READ_AHEAD).removeprefix("\ufeff")
