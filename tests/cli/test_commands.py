@@ -112,6 +112,14 @@ def test_hints_name_commands_in_place_of_sql_functions(run, store):
     assert "pgomics derive with --transform 'median" in run(f"pca {ds.name} -k 1").err
 
 
+def test_a_server_without_plpython_gives_the_same_rows(
+    run, study, store, frame, hosted_db, hosted_url
+):
+    store(frame, name="cli_study", on=hosted_db)
+    hosted = table(run(f'correlate cli_study --url "{hosted_url}"'))
+    pd.testing.assert_frame_equal(hosted, table(run("correlate cli_study")))
+
+
 def test_pipes(spawn, store):
     load = spawn("load - --name cli_piped", stdin=subprocess.PIPE)
     assert b"2 genes" in load.communicate(b"gene,a,b\nx,1,2\ny,3,4\n")[0]

@@ -20,12 +20,13 @@ class Part:
 
 @dataclass
 class Bicluster:
-    """`values` has some or all of its genes, in every sample."""
+    """`values` has some or all of its genes, in every sample. `genes` names them all."""
 
     rank: int
+    genes: list[str]
     values: pd.DataFrame
     samples: list[str]
-    enrichment: pd.DataFrame | None
+    enrichment: Part = field(default_factory=Part)
 
 
 @dataclass

@@ -60,9 +60,12 @@ def row(*pieces: Html) -> Html:
     return Html(f'<div class="row">{"".join(pieces)}</div>')
 
 
+def code(text: str) -> Html:
+    return Html(f"<pre>{escape(text)}</pre>")
+
+
 def listing(summary: str, text: str) -> Html:
-    code = f"<pre>{escape(text)}</pre>"
-    return Html(f"<details open><summary>{escape(summary)}</summary>{code}</details>")
+    return Html(f"<details open><summary>{escape(summary)}</summary>{code(text)}</details>")
 
 
 def folded(summary: str, *pieces: Html) -> Html:

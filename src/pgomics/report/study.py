@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from datetime import date
 
+import pandas as pd
+
 from pgomics import __version__
 from pgomics.report import page, plots
 from pgomics.report.cells import cell_text
@@ -153,9 +155,14 @@ def _bicluster(drawn: Bicluster, genes: list[str]) -> Iterator[Html]:
     if len(drawn.values) < len(genes):
         caption += f" An even selection of {len(drawn.values):,} of its genes is drawn."
     yield page.picture(plots.bicluster(drawn.values, drawn.samples), caption)
-    if drawn.enrichment is not None and len(drawn.enrichment):
-        sets = plots.enrichment(drawn.enrichment, top=6)
-        yield page.picture(sets, "Its most enriched gene sets; the line marks 5% FDR.")
+    notes = " ".join(drawn.enrichment.notes)
+    if len(sets := drawn.enrichment.tables.get("sets", pd.DataFrame())):
+        caption = f"Its most enriched gene sets; the line marks 5% FDR. {notes}"
+        yield page.picture(plots.enrichment(sets, top=6), caption)
+    elif notes:
+        yield page.paragraph(notes)
+    for statement in drawn.enrichment.statements:
+        yield page.folded("The SQL for its gene sets", page.code(statement))
     yield page.folded(
         "Its genes and samples",
         page.paragraph(", ".join(genes)),

@@ -46,7 +46,6 @@ class _Survey:
         self.findings = Findings(ds.info)
         self.annotations = ds.sample_annotations()
         self.labels = ds.gene_labels()
-        self.members: dict[int, list[str]] = {}
 
     @property
     def on_dataset(self) -> dict[str, Any]:
@@ -176,16 +175,15 @@ class _Survey:
                 places = np.linspace(0, len(genes) - 1, min(len(genes), _MOST_DRAWN_GENES))
                 values = self.ds.to_pandas([genes[round(place)] for place in places])
                 values.index = pd.Index(self._label_all(values.index))
-                drawn = Bicluster(row["rank"], values, row["samples"], None)
+                drawn = Bicluster(row["rank"], genes, values, row["samples"])
                 self.findings.drawn_biclusters.append(drawn)
-                self.members[drawn.rank] = genes
 
     def enrich(self, collection: str) -> None:
         for drawn in self.findings.drawn_biclusters:
-            step, genes = f"gene sets of bicluster {drawn.rank}", self.members[drawn.rank]
-            with recording(self.session, self.findings.biclusters, step) as sql:
-                drawn.enrichment = sql.call(
-                    "enrich", genes=genes, collection=collection, **self.on_dataset
+            part = drawn.enrichment
+            with recording(self.session, part, f"gene sets of bicluster {drawn.rank}") as sql:
+                part.tables["sets"] = sql.call(
+                    "enrich", genes=drawn.genes, collection=collection, **self.on_dataset
                 )
 
     def _most_variable(self, by_spread: "pd.Series[str]", n: int) -> Computed:

@@ -131,7 +131,7 @@ def elementary_matrix(
         rows, ones = rows[order], ones[order]
     figure, ax = style.canvas(ax, 4.8, 4.8)
     shades = LinearSegmentedColormap.from_list("ones", ["#F1F3F5", style.INK])
-    ax.imshow(ones, cmap=shades, vmin=0, vmax=1, aspect="auto")
+    ax.imshow(ones, cmap=shades, vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     ax.spines[:].set_visible(False)
     style.name_ticks(ax, "x", columns, "samples")
     style.name_ticks(ax, "y", rows, "genes")
@@ -142,7 +142,7 @@ def enrichment(results: pd.DataFrame, *, top: int = 15, ax: Axes | None = None) 
     """The most enriched gene sets, from gene_set, overlap, p, fdr. Grey ones miss 5% FDR."""
     best = results.sort_values("p", kind="stable").head(top).iloc[::-1]
     style.require_rows(best, "gene sets")
-    figure, ax = style.canvas(ax, 6.6, 0.9 + 0.22 * len(best))
+    figure, ax = style.canvas(ax, 7.6, 0.9 + 0.22 * len(best))
     fdr = best["fdr"].to_numpy(float)
     bars = ax.barh(
         range(len(best)),
@@ -162,7 +162,7 @@ def enrichment(results: pd.DataFrame, *, top: int = 15, ax: Axes | None = None) 
     ax.axvline(-np.log10(_SIGNIFICANT_FDR), color=style.MUTED, lw=0.7, ls="--", zorder=0)
     descriptions = best.get("description", pd.Series(None, best.index, object))
     names = map(_set_label, best["gene_set"], descriptions)
-    ax.set_yticks(range(len(best)), [style.literal(name, 56) for name in names])
+    ax.set_yticks(range(len(best)), [style.literal(name, 64) for name in names])
     ax.set_xlabel("−log₁₀ FDR")
     ax.margins(x=0.15, y=0.01)
     return figure
