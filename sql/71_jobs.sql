@@ -58,8 +58,7 @@ BEGIN
     RETURN ARRAY(SELECT id FROM omics_store.job WHERE owner = omics_internal.caller());
 END $$;
 
--- Closes the runs whose runner has gone, and stops those that are past their timeout. A timeout
--- cannot be set from within the statement that it is to end, so another connection calls this.
+-- Closes the runs whose runner has gone, and stops the overdue ones that no alarm has stopped.
 CREATE OR REPLACE FUNCTION omics_internal.watch_jobs() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -76,13 +75,14 @@ BEGIN
     PERFORM CASE WHEN r.deadline < clock_timestamp() - interval '5 s'
                  THEN pg_terminate_backend(r.pid) ELSE pg_cancel_backend(r.pid) END
     FROM omics_store.job_run AS r JOIN pg_stat_activity AS a USING (pid)
-    WHERE r.job = ANY (own) AND r.status = 'running' AND r.deadline < clock_timestamp()
-      AND a.usename = current_user AND a.xact_start < r.deadline;
+    WHERE r.job = ANY (own) AND r.status = 'running' AND a.usename = current_user
+      AND r.deadline < clock_timestamp() - interval '1 s' AND a.xact_start < r.deadline;
 END $$;
 
 -- Records the start of a run: of the job named, or else of the one that has been due longest by
 -- `due_by`. NULL if there is none. Commit it, so that other runners and the user see it.
-CREATE OR REPLACE FUNCTION omics_internal.claim_run(named text, due_by timestamptz) RETURNS bigint
+CREATE OR REPLACE FUNCTION omics_internal.claim_run(
+    named text, due_by timestamptz, by_driver boolean DEFAULT false) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     own CONSTANT bigint[] := omics_internal.own_jobs();
@@ -95,6 +95,16 @@ BEGIN
         WHERE id = ANY (own) AND (name = named OR NOT paused AND next_run_at <= due_by)
         ORDER BY next_run_at, id
     LOOP
+        IF named IS NULL AND NOT by_driver AND EXISTS (
+            SELECT FROM omics_internal.installation, omics_internal.operation AS o
+            WHERE NOT plpython
+              AND (chosen.dataset IS NOT NULL
+                   OR chosen.query ~* format('omics[.]%s *[(]', o.function)))
+        THEN
+            RAISE WARNING 'job "%" needs the driver, since this server has no PL/Python', chosen.name
+                USING HINT = 'It stays due. Run: pgomics jobs run';
+            CONTINUE;
+        END IF;
         PERFORM FROM omics_store.job WHERE id = chosen.id AND next_run_at = chosen.next_run_at
         FOR NO KEY UPDATE SKIP LOCKED;
         -- Only a statement that begins after the lock sees the run of whoever held it last.
@@ -151,7 +161,7 @@ BEGIN ATOMIC
     UPDATE omics_store.job_run AS r
     SET status = $2, finished_at = clock_timestamp(),
         error = CASE WHEN $2 = 'failed' AND r.deadline <= clock_timestamp()
-                     THEN 'the run passed its timeout: ' ELSE '' END || left($3, 4000)
+                     THEN 'the run passed its timeout' ELSE left($3, 4000) END
     WHERE r.id = $1;
     DELETE FROM omics_store.job_run AS r USING omics_store.job_run AS ended
     WHERE ended.id = $1 AND r.job = ended.job
@@ -186,6 +196,7 @@ BEGIN
         RETURN true;
     END IF;
     BEGIN
+        PERFORM omics_internal.set_alarm(extract(epoch FROM task.deadline));
         IF task.refresh IS NOT NULL THEN
             PERFORM omics_internal.run_query(
                 format('SELECT omics.refresh_dataset(%L, max_loss => %s)',
@@ -197,8 +208,10 @@ BEGIN
             PERFORM omics_internal.run_query(task.query, task.search_path);
             PERFORM omics_internal.end_run(run, 'succeeded', NULL);
         END IF;
+        PERFORM omics_internal.set_alarm(NULL);
         RETURN true;
     EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
+        PERFORM omics_internal.set_alarm(NULL);
         GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
         PERFORM omics_internal.end_run(
             run, 'failed', concat_ws(E'\n', SQLERRM, nullif(detail, '')));

@@ -10,6 +10,10 @@ BEGIN
         'Call it from the pgomics Python driver or command line.');
 END $$;
 
+-- Here only another connection can end a run that is overdue: see omics_internal.watch_jobs.
+CREATE OR REPLACE FUNCTION omics_internal.set_alarm(deadline float8) RETURNS void
+LANGUAGE sql VOLATILE BEGIN ATOMIC END;
+
 -- The binary wire format is a 20-byte header, then each element after its length.
 CREATE OR REPLACE FUNCTION omics_internal.pack(anyarray) RETURNS bytea
 LANGUAGE sql STABLE STRICT PARALLEL SAFE

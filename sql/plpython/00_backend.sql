@@ -30,6 +30,13 @@ from pgomics.backend.entry import compile_kernel
 compile_kernel(module)
 $$;
 
+CREATE OR REPLACE FUNCTION omics_internal.set_alarm(deadline float8) RETURNS void
+LANGUAGE plpython3u VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+plpy.execute("SELECT omics_internal.load_code()")
+from pgomics.backend.alarm import set_alarm
+set_alarm(deadline)
+$$;
+
 -- A STABLE function may not write and keeps its snapshot. An operation steps into the first of
 -- these to write, and from there into the second to read in a new snapshot.
 CREATE OR REPLACE FUNCTION omics_internal.write() RETURNS void LANGUAGE plpython3u VOLATILE AS $$

@@ -211,14 +211,16 @@ def test_pg_cron_runs_jobs_on_debians_server(debian):
     value(url, "CREATE USER ann IN ROLE omics_user; CREATE SCHEMA AUTHORIZATION ann")
     ann = as_role(url, "ann")
     with pgomics.connect(ann) as db:
+        db.schedule("slow", "@yearly", "SELECT pg_sleep(600)", timeout="1 s")
         db.schedule("who", "@yearly", "CREATE TABLE ran AS SELECT session_user")
         db.sql("UPDATE omics_store.job SET next_run_at = now()")
     # So as not to wait for the next minute.
     value(url, "UPDATE cron.job SET schedule = '@reboot' WHERE schedule = '* * * * *'")
     pg_ctl("restart", "--log=log")
-    wait_until(lambda: value(ann, "SELECT last_status FROM omics.jobs") == "succeeded")
+    wait_until(lambda: value(ann, "SELECT count(finished_at) FROM omics.job_runs") == 2)
+    assert "timeout" in value(ann, "SELECT error FROM omics.job_runs WHERE job = 'slow'")
     assert value(ann, "TABLE ran") == "ann"
-    value(ann, "SELECT omics.unschedule('who')")
+    value(ann, "SELECT omics.unschedule(name) FROM omics.jobs")
     assert value(url, "SELECT count(*) FROM cron.job") == 0
     value(ann, "SELECT omics.schedule('again', '@yearly', 'SELECT 1')")
     uninstall(url, drop_data=True)

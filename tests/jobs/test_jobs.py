@@ -111,6 +111,21 @@ def test_a_job_refits_a_model(either_user):
     assert db.models()[["n_genes", "n_components", "stale"]].values.tolist() == [[11, 2, False]]
 
 
+def test_without_plpython_sql_leaves_analyses_to_the_driver(analyst, hosted_url):
+    db = analyst(hosted_url)
+    db.sql(f"{vertical('source')}; CREATE TABLE log (entry text)")
+    db.create_dataset("raw", "source")
+    db.schedule("plain", NEVER_SOON, WRITE)
+    db.schedule("refresh", NEVER_SOON, dataset="raw")
+    db.schedule("mixed", NEVER_SOON, f"SELECT omics.pca('raw'); {WRITE}")
+    make_due(db)
+    db.sql("CALL omics.run_jobs()")
+    assert statuses(db) == {"plain": "succeeded"}
+    runs = db.run_jobs().set_index("job")
+    assert runs["status"].to_dict() == {"refresh": "succeeded", "mixed": "failed"}
+    assert "plain SQL or one call" in runs["error"]["mixed"]
+
+
 def test_one_runner_at_a_time_and_readers_see_old_results_meanwhile(user):
     user.sql(WRITE)
     user.schedule("slow", NEVER_SOON, "DELETE FROM log; SELECT pg_advisory_xact_lock(8)")
@@ -130,12 +145,21 @@ def test_one_runner_at_a_time_and_readers_see_old_results_meanwhile(user):
     assert (user.job_runs()["status"].tolist(), logged(user)) == (["succeeded"], 0)
 
 
-def test_the_driver_times_a_job_out(either_user):
+@pytest.mark.parametrize("runner", ["CALL", "driver"])
+def test_a_job_is_timed_out_and_the_next_one_runs(either_user, runner):
     db = either_user
     db.schedule("slow", NEVER_SOON, f"{WRITE}; SELECT pg_sleep(600)", timeout="1 s")
     db.schedule("next", NEVER_SOON, WRITE)
     make_due(db)
-    runs = db.run_jobs()
+    if runner == "driver":
+        db.run_jobs()
+    else:
+        with ThreadPoolExecutor(1) as pool:
+            call = pool.submit(value, db.url, "CALL omics.run_jobs()")
+            watch = "SELECT 1" if db._session.plpython else "SELECT omics_internal.watch_jobs()"
+            wait_until(lambda: db.sql(watch) is None or call.done())
+        call.result()
+    runs = db.job_runs()
     assert runs["status"].tolist() == ["failed", "succeeded"]
     assert "passed its timeout" in runs["error"][0]
     assert (logged(db), value(db, "SHOW statement_timeout")) == (1, "0")

@@ -1,8 +1,10 @@
+from psycopg.conninfo import make_conninfo
+
 import pgomics
 from pgomics.client import embedded
 from pgomics.client.installer import install
 from pgomics.embedded.locks import is_locked
-from tests.support import as_role, start_throwaway, value, wait_until
+from tests.support import as_role, start_throwaway, value, vertical, wait_until
 
 
 def test_the_embedded_server_runs_jobs_as_their_owners_and_times_them_out(tmp_path):
@@ -17,8 +19,16 @@ def test_the_embedded_server_runs_jobs_as_their_owners_and_times_them_out(tmp_pa
             db.schedule("slow", "@yearly", "SELECT pg_sleep(600)", timeout="1 s")
             db.schedule("who", "@yearly", "CREATE TABLE ran AS SELECT session_user")
             db.sql("UPDATE omics_store.job SET next_run_at = now()")
+            value(server.url, "CREATE DATABASE hosted")
+            hosted = make_conninfo(server.url, dbname="hosted")
+            install(hosted, plpython=False)
+            with pgomics.connect(hosted) as other:
+                other.sql(vertical("source"))
+                other.create_dataset("study", "source")
+                other.schedule("refresh", "@yearly", dataset="study")
+                other.sql("UPDATE omics_store.job SET next_run_at = now()")
             embedded.embedded_url(server)
-            embedded.embedded_url(server)
+            wait_until(lambda: value(hosted, "SELECT last_status FROM omics.jobs") == "succeeded")
             wait_until(lambda: value(db, "SELECT count(finished_at) FROM omics.job_runs") == 3)
             runs = db.job_runs().sort_values("finished_at")
             assert runs[["job", "status"]].values.tolist()[-1] == ["stubborn", "failed"]

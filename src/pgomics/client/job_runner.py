@@ -1,4 +1,4 @@
-"""Runs jobs from the driver, which can set a timeout for each and needs no PL/Python."""
+"""Runs jobs from the driver, which needs no PL/Python for it."""
 
 import json
 import re
@@ -22,7 +22,7 @@ def run_due(session: Session) -> list[int]:
     runs = []
     with our_errors():
         began = _value(session, "SELECT clock_timestamp()")
-        while run := _value(session, "SELECT omics_internal.claim_run(NULL, %s)", began):
+        while run := _value(session, "SELECT omics_internal.claim_run(NULL, %s, true)", began):
             _perform(session, run, force=False)
             runs.append(run)
     return runs
@@ -40,10 +40,6 @@ def _perform(session: Session, run: int, *, force: bool) -> None:
     try:
         with our_errors(), connection.transaction():
             if not session.plpython:
-                connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            for _, seconds in connection.execute(_SET_TIMEOUT, [run]).fetchall():
-                session.deadline = time.monotonic() + seconds
-            if not session.plpython:
                 _perform_here(session, run, force=force)
             elif not _value(session, "SELECT omics_internal.perform_run(%s, %s)", run, force):
                 raise Cancelled("the run was cancelled")
@@ -60,6 +56,9 @@ def _perform(session: Session, run: int, *, force: bool) -> None:
 
 def _perform_here(session: Session, run: int, *, force: bool) -> None:
     """The steps of `omics_internal.perform_run`, with the operations in this process."""
+    session.connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    for _, seconds in session.connection.execute(_SET_TIMEOUT, [run]).fetchall():
+        session.deadline = time.monotonic() + seconds
     tasks = session.connection.execute("SELECT * FROM omics_internal.begin_run(%s)", [run])
     for query, path, dataset, max_loss, _ in tasks.fetchall():
         session.connection.execute("SELECT set_config('search_path', %s, true)", [path])

@@ -25,6 +25,6 @@ def our_errors() -> Iterator[None]:
             ) from None
         if isinstance(error, psycopg.OperationalError):
             raise ServerError(
-                str(error).strip(), hint="Check the URL, and that the server is running."
+                " ".join(str(error).split()), hint="Check the URL, and that the server is running."
             ) from None
         raise InvalidArgument(str(error).strip()) from None

@@ -11,13 +11,17 @@ from contextlib import suppress
 from typing import Any
 
 import psycopg
+from psycopg.conninfo import make_conninfo
 
+import pgomics
 from pgomics.embedded import EmbeddedServer
 
 _IDLE_SECONDS = 5
 _BUSY_SECONDS = 0.5
+_SECONDS_AFTER_FAILURE = 60
 _MOST_RUNNERS_PER_ROLE = 4
 
+_HAS_PLPYTHON = "SELECT plpython FROM omics_internal.installation"
 _DATABASES = "SELECT datname FROM pg_database WHERE datallowconn AND NOT datistemplate"
 _BUSY_ROLES = """
 SELECT r.rolname, bool_or(running), bool_or(due AND NOT running)
@@ -56,12 +60,18 @@ class Ticker:
             runners[-1].start()
 
     def _run(self, database: str, role: str) -> None:
-        # What the server refuses is in its log, and the next tick tries again.
-        with (
-            suppress(psycopg.Error),
-            psycopg.connect(self._url, dbname=database, user=role, autocommit=True) as connection,
-        ):
-            connection.execute("CALL omics.run_jobs()")
+        url = make_conninfo(self._url, dbname=database, user=role)
+        try:
+            with psycopg.connect(url, autocommit=True) as connection:
+                ((plpython,),) = connection.execute(_HAS_PLPYTHON)
+                if plpython:
+                    connection.execute("CALL omics.run_jobs()")
+                else:
+                    with pgomics.connect(url) as db:
+                        db.run_jobs()
+        except (psycopg.Error, pgomics.PgomicsError) as error:
+            print(f'jobs of role "{role}" in database "{database}": {error}', flush=True)
+            time.sleep(_SECONDS_AFTER_FAILURE)  # It keeps its place, so that retries stay few.
 
     def _rows(self, query: str, **whom: Any) -> list[tuple[Any, ...]]:
         """Connections are brief, since one that stayed would hold up DROP DATABASE."""
