@@ -58,7 +58,9 @@ def test_eight_connections_each_see_one_version(request, analyst, where):
             list(pool.map(repeat, [refresh, refresh, drop_and_create, drop_and_create]))
         finally:
             changed.set()
-        assert len({factor for reader in readers for factor in reader.result()} - {None}) > 1
+        assert all(reader.result()[-1] in range(1, 8) for reader in readers)
+    owner.refresh_dataset("study")
+    assert analyse(owner) == 7
     assert value(owner, "SELECT count(*) FROM omics_store.version") == 1
     assert value(owner, "SELECT count(*) FROM omics_store.expression") == 3000
 

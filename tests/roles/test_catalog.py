@@ -41,24 +41,26 @@ RULES = {
 SECRET = "confidential"
 
 
+def stocked(db):
+    """Gives a role one of everything, all named `private` and holding the secret."""
+    db.sql(f"""{vertical("source")};
+        UPDATE source SET gene = gene || '{SECRET}', sample = sample || '{SECRET}';
+        CREATE TABLE notes AS SELECT DISTINCT sample, '{SECRET}' AS tissue FROM source;
+        CREATE TABLE found AS SELECT array_agg(DISTINCT gene) AS genes,
+                                     array_agg(DISTINCT sample) AS samples FROM source""")
+    db.create_dataset("private", "source").pca(k=2)
+    db.call("annotate_samples", dataset="private", source="notes")
+    db.call("quantize", dataset="private", levels=2)
+    db.call("store_biclusters", dataset="private", source="found", result="private")
+    db.create_collection("private", "source", set_column="sample")
+    db.schedule("private", "@yearly", f"SELECT {SECRET}")
+    db.run_job("private")
+    return db
+
+
 @pytest.fixture
 def keeper(analyst):
-    """A role with one of everything, all named `private` and holding the secret."""
-    db = analyst()
-    db.sql(vertical("source"))
-    db.sql(f"UPDATE source SET gene = gene || '{SECRET}', sample = sample || '{SECRET}'")
-    db.sql(f"""SELECT omics.create_dataset('private', 'source');
-        CREATE TABLE notes AS SELECT DISTINCT sample, '{SECRET}' AS tissue FROM source;
-        SELECT omics.annotate_samples('private', 'notes');
-        SELECT omics.pca('private', 2);
-        SELECT omics.quantize('private', 2);
-        CREATE TABLE found AS SELECT array_agg(DISTINCT gene) AS genes,
-                                     array_agg(DISTINCT sample) AS samples FROM source;
-        SELECT omics.store_biclusters('private', 'found', 'private');
-        SELECT omics.create_collection('private', 'source', set_column => 'sample');
-        SELECT omics.schedule('private', '@yearly', 'SELECT {SECRET}');
-        SELECT omics.run_job('private')""")
-    return db
+    return stocked(analyst())
 
 
 def calls(db, text, owner=None):
@@ -135,6 +137,17 @@ def test_a_backend_keeps_nothing_from_the_role_it_had_before(db, keeper, analyst
             assert SECRET not in outcome(db, function, arguments), function
     finally:
         db.sql("RESET ROLE")
+
+
+def test_every_function_answers_alike_without_plpython(keeper, analyst, hosted_url):
+    def answers(db):
+        for function, arguments in calls(db, "private"):
+            if "shard" not in function and "distribute" not in function:
+                seen = outcome(db, function, arguments)
+                # Ids, role names, times and last digits differ.
+                yield function, re.sub(r"(?<=\.\d{3})\d+|(?<![.\d])\d+(?![.\d])", "", seen)
+
+    assert dict(answers(stocked(analyst(hosted_url)))) == dict(answers(keeper))
 
 
 def test_any_text_stays_text(keeper):
