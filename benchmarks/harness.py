@@ -4,30 +4,42 @@ import argparse
 import itertools
 import statistics
 import sys
+import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import psycopg
 
 import pgomics
 from pgomics.client.embedded import embedded_url
+from pgomics.operations.datasets import store_dataset
 
+_N_FACTORS = 12
 _numbers = itertools.count()
 
 
-def expression_matrix(n_genes, n_samples, *, seed=0, missing=0.0):
+def expression_matrix(n_genes, n_samples, *, seed=0, missing=0.0, factors=None):
     """Log-scale values with a few shared factors, and genes of unequal level and spread."""
     rng = np.random.default_rng(seed)
-    n_factors = 12
-    weights = rng.normal(size=(n_genes, n_factors)) * 0.8 ** np.arange(n_factors) * 0.6
-    values = weights @ rng.normal(size=(n_factors, n_samples))
+    weights = rng.normal(size=(n_genes, _N_FACTORS)) * 0.8 ** np.arange(_N_FACTORS) * 0.6
+    values = weights @ (rng.normal(size=(_N_FACTORS, n_samples)) if factors is None else factors)
     values += rng.standard_normal((n_genes, n_samples))
     values *= rng.lognormal(-0.7, 0.4, (n_genes, 1))
     values += rng.normal(8, 2, (n_genes, 1))
     if missing:
         values[rng.random(values.shape) < missing] = np.nan
     return values
+
+
+def expression_blocks(n_genes, n_samples):
+    """The names and values of such a matrix, without holding it."""
+    factors = np.random.default_rng(0).normal(size=(_N_FACTORS, n_samples))
+    height = 1 + 2**21 // n_samples
+    for start in range(0, n_genes, height):
+        genes = [f"gene{i}" for i in range(start, min(start + height, n_genes))]
+        yield genes, expression_matrix(len(genes), n_samples, seed=start + 1, factors=factors)
 
 
 def seconds(work, *, repeat=3, before=None):
@@ -57,14 +69,14 @@ class Bench:
 
     def store(self, values, genes=None, samples=None, *, on=None):
         """A new dataset. Unless it is `on` another connection, it goes when the job ends."""
-        from pgomics.operations.datasets import store_dataset
-
-        name = f"benchmark_{next(_numbers)}"
         genes = genes or [f"gene{i}" for i in range(len(values))]
-        samples = samples or [f"sample{i}" for i in range(values.shape[1])]
-        db = on or self.db
+        return self.store_blocks(values.shape[1], [(genes, values)], samples, on=on)
+
+    def store_blocks(self, n_samples, blocks, samples=None, *, on=None):
+        name, db = f"benchmark_{next(_numbers)}", on or self.db
+        samples = samples or [f"sample{i}" for i in range(n_samples)]
         with db._session.database() as database:
-            store_dataset(database, name, samples, [(genes, values)], replace=True, label="made up")
+            store_dataset(database, name, samples, blocks, replace=True, label="made up")
         self._datasets.append(name)
         return db.dataset(name)
 
@@ -72,17 +84,31 @@ class Bench:
     def fresh_backend(self):
         """A new connection, and a function that gives its backend's peak memory in MB (Linux).
 
-        Pages of shared buffers that the backend has touched are left out.
+        Pages of shared buffers that the backend has touched are left out. Since they may come
+        after the peak, the process is also sampled as it runs.
         """
         with self.new_connection() as connection:
-            status = f"/proc/{connection.info.backend_pid}/status"
+            status = Path(f"/proc/{connection.info.backend_pid}/status")
+            peak, done = 0, threading.Event()
 
             def peak_megabytes():
-                with open(status) as lines:
-                    fields = dict(line.split(":", 1) for line in lines)
-                return (int(fields["VmHWM"].split()[0]) - int(fields["RssShmem"].split()[0])) / 1024
+                nonlocal peak
+                fields = dict(line.split(":", 1) for line in status.read_text().splitlines())
+                highest, shared = (int(fields[name].split()[0]) for name in ("VmHWM", "RssShmem"))
+                peak = max(peak, highest - shared)
+                return peak / 1024
 
-            yield connection, peak_megabytes
+            def watch():
+                while not done.wait(0.02):
+                    peak_megabytes()
+
+            watcher = threading.Thread(target=watch)
+            watcher.start()
+            try:
+                yield connection, peak_megabytes
+            finally:
+                done.set()
+                watcher.join()
 
     def compare(self, job, ours, peer, theirs, *, speedup=None):
         """A row with our seconds beside a peer's. `speedup` is the least ratio aimed at."""

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pgomics
+from pgomics.kernels.pivot.keys import Keys, text_groups, text_spans
 
 numbers = itertools.count()
 
@@ -171,3 +172,30 @@ def test_refresh_reports_changes_and_keeps_the_rest(either_db, new_role):
     db.sql(f"DROP TABLE {table}")
     with pytest.raises(pgomics.NotFound, match="the source of dataset"):
         dataset.refresh()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_text_keys_are_numbered_exactly(seed):
+    rng = np.random.default_rng(seed)
+    names = ["".join(rng.choice(list("abé"), size)) for size in rng.integers(1, 30, 20_000)]
+    keys, given, numbers = Keys(are_text=True), [], []
+    for size in 1, 50_000, 700:
+        given += (chunk := [names[i] for i in rng.integers(len(names), size=size)])
+        joined = "|".join(chunk).encode()
+        numbers += keys.number(list(text_groups(joined, *text_spans(joined, "|"))), size).tolist()
+    ordered, place = keys.in_order()
+    assert ordered == sorted(set(given))
+    assert [ordered[i] for i in place[numbers]] == given
+
+
+def test_repeated_cells_are_merged_past_the_memory_limit(db):
+    db.sql(
+        """CREATE TABLE thrice AS SELECT g AS gene, s AS sample, g + s * copy AS value
+           FROM generate_series(1, 3) copy, generate_series(1, 2000) g, generate_series(1, 40) s
+           ORDER BY md5(concat(copy, '/', g, '/', s))"""
+    )
+    with db._session.connection.transaction():
+        db.sql("SET LOCAL omics.memory_limit = '1MB'")
+        dataset = db.create_dataset("thrice", "thrice", duplicates="median")
+    expected = np.arange(1, 2001)[:, None] + 2 * np.arange(1, 41)
+    np.testing.assert_array_equal(dataset.to_pandas(), expected)

@@ -23,6 +23,7 @@ from pgomics.operations.database import Database
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR
 
 SYMBOL = "symbol"
+_STATISTICS_PER_QUERY = 2**14
 
 
 class Statistics(NamedTuple):
@@ -121,14 +122,19 @@ class Matrix:
             f"omics_internal.pack(array_agg({name}::float8)) AS {name}"
             for name in ("position", *Statistics._fields)
         )
-        (row,) = self.db.query(
-            f"SELECT {packed} FROM omics_store.{table} WHERE version = $1", self.version
-        )
-        position, *columns = (self.db.unpack(column, np.float64) for column in row.values())
-        if len(position) != count:
-            raise damaged(self._label)
-        order = np.argsort(position, kind="stable")
-        return Statistics(*(column[order] for column in columns))
+        statistics = np.empty((len(Statistics._fields), count))
+        for start in range(0, count, _STATISTICS_PER_QUERY):
+            stop = min(start + _STATISTICS_PER_QUERY, count)
+            (row,) = self.db.query(
+                f"""SELECT {packed} FROM omics_store.{table}
+                    WHERE version = $1 AND position BETWEEN $2::integer AND $3::integer""",
+                *(self.version, start + 1, stop),
+            )
+            position, *columns = (self.db.unpack(column, np.float64) for column in row.values())
+            if len(position) != stop - start:
+                raise damaged(self._label)
+            statistics[:, position.astype(np.int64) - 1] = columns
+        return Statistics(*statistics)
 
     def most_variable(self, count: int) -> Integers:
         """The positions, in order, of the `count` genes of largest variance."""

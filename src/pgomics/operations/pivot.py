@@ -7,21 +7,18 @@ from typing import IO, Literal, NamedTuple
 import numpy as np
 
 from pgomics.errors import InvalidArgument, InvalidData
-from pgomics.kernels.arrays import Bytes, Floats, Integers
-from pgomics.kernels.pivot.cells import (
-    Aggregate,
-    Cells,
-    CellStore,
+from pgomics.kernels.arrays import Floats, Integers, Integers32
+from pgomics.kernels.pivot.cells import Aggregate, Kept, Spool, aggregate_by_cell
+from pgomics.kernels.pivot.keys import (
+    Group,
     Keys,
-    Numbered,
-    aggregate_by_cell,
-    numbered_integers,
-    numbered_texts,
+    integer_groups,
     split_pairs,
+    text_groups,
+    text_spans,
 )
-from pgomics.kernels.pivot.compiled import scatter
 from pgomics.operations.database import Database, Row
-from pgomics.operations.limits import check_shape, control_character
+from pgomics.operations.limits import LONGEST_NAME, check_names, check_shape, control_character
 from pgomics.operations.relations import Relation, as_caller
 from pgomics.operations.versions import NamedBlock
 from pgomics.sqlgen import pivot as sql
@@ -31,6 +28,7 @@ _MOST_PAGES_PER_CHUNK = 1024
 _CHUNKS_PER_WORKER = 4
 _ROWS_PER_PAGE = 128
 _REPEATS_PER_STEP = 2**20
+_BYTES_PER_BAND_CELL = 9
 _BY_PAGE = {
     "enable_seqscan": "off",
     "parallel_setup_cost": 0,
@@ -48,6 +46,18 @@ class PivotOptions(NamedTuple):
     duplicates: Literal["error"] | Aggregate = "error"
 
 
+class _Placed(NamedTuple):
+    """A chunk whose rows from `ends[b]` to `ends[b + 1]` are of band b, at these cells of it."""
+
+    cells: Kept
+    values: Kept
+    ends: Integers
+
+    def of_band(self, band: int) -> tuple[Integers, Floats]:
+        part = slice(*self.ends[band : band + 2].tolist())
+        return self.cells(part).astype(np.int64), self.values(part)
+
+
 @contextmanager
 def open_pivot(
     db: Database, relation: Relation, options: PivotOptions, known: Sequence[str] = ()
@@ -58,7 +68,10 @@ def open_pivot(
 
 
 class Pivot:
-    """The source is read once, on construction; `blocks` can then be called again and again."""
+    """The source is read once, on construction; `blocks` can then be called again and again.
+
+    A band is as many genes as are filled at a time.
+    """
 
     def __init__(
         self,
@@ -72,25 +85,33 @@ class Pivot:
         self._relation = relation
         self._options = options
         self._source = _vertical(relation, options)._replace(known_samples=known)
-        self._cells = CellStore(db.memory_limit // 3, overflow)
-        self._gene_keys, self._sample_keys = Keys(), Keys()
+        self._spool = Spool(db.memory_limit // 3, overflow)
+        self._unplaced: list[tuple[Kept, Kept, Kept]] = []
+        self._gene_keys = Keys(are_text=not self._source.gene.width)
+        self._sample_keys = Keys(are_text=not self._source.sample.width)
         with as_caller(db, **(_BY_PAGE if relation.has_pages else {})):
-            db.workers.feed(self._number, self._chunks(), self._keep)
-        if not (self._gene_keys.numbers or known):
+            for chunk in self._chunks():
+                self._keep(chunk)
+                db.workers.check()
+        if not (self._gene_keys.count or known):
             raise InvalidData(f"table {relation.name} has no rows")
-        self.genes, self._row_of = self._gene_keys.in_order()
-        self.samples, self._column_of = self._sample_keys.in_order()
+        self.genes, row_of = self._gene_keys.in_order()
+        self.samples, column_of = self._sample_keys.in_order()
+        del self._gene_keys, self._sample_keys
+        cells_per_band = min(db.memory_limit // 4 // _BYTES_PER_BAND_CELL, 2**31)
+        self._band_height = max(1, cells_per_band // max(1, len(self.samples)))
+        self._starts = range(0, len(self.genes), self._band_height)
+        self._placed: list[_Placed] = []
+        self._place(row_of, column_of)
 
     def blocks(self) -> Iterator[NamedBlock]:
-        rows = max(1, self._db.memory_limit // 3 // (9 * len(self.samples)))
-        for start in range(0, len(self.genes), rows):
-            genes = self.genes[start : start + rows]
-            yield genes, self._fill(start, len(genes))
+        for band, start in enumerate(self._starts):
+            yield self.genes[start : start + self._band_height], self._fill(band)
 
     def _chunks(self) -> Iterator[Row]:
         db, threads = self._db, self._db.workers.threads
         # Several chunks are in flight for each thread, each in a few copies.
-        pages = int(np.clip(db.memory_limit // threads // 2**19, 16, _MOST_PAGES_PER_CHUNK))
+        pages = int(np.clip(db.memory_limit // threads // 2**18, 16, _MOST_PAGES_PER_CHUNK))
         if not self._relation.has_pages:
             chunks = db.stream(sql.chunks_by_count(self._source, pages * _ROWS_PER_PAGE))
             yield from chunks
@@ -110,28 +131,40 @@ class Pivot:
             yield from (chunk for chunk in db.query(query) if chunk["cells"])
             db.progress("reading the source", stop, n_pages)
 
-    def _number(self, chunk: Row) -> tuple[Numbered, Numbered, Floats]:
+    def _keep(self, chunk: Row) -> None:
         source, values = self._source, self._db.unpack(chunk["cells"], np.float64)
         if source.pairs_keys:
             pairs = self._db.unpack(chunk["genes"], np.int64)
             if pairs.min() == sql.NULL_KEY:
                 raise self._null_key(source.gene, source.sample)
-            genes, samples = map(numbered_integers, split_pairs(pairs))
+            genes, samples = map(integer_groups, split_pairs(pairs))
         else:
-            genes = self._number_keys("gene", source.gene, chunk["genes"], len(values))
-            samples = self._number_keys("sample", source.sample, chunk["samples"], len(values))
-        return genes, samples, values
+            genes = self._groups("gene", source.gene, chunk["genes"], len(values))
+            samples = self._groups("sample", source.sample, chunk["samples"], len(values))
+        keep = self._spool.keep
+        self._unplaced.append(
+            (
+                keep(self._gene_keys.number(genes, len(values))),
+                keep(self._sample_keys.number(samples, len(values))),
+                keep(values),
+            )
+        )
+        check_shape(self._gene_keys.count, self._sample_keys.count)
 
-    def _number_keys(self, noun: str, key: sql.Key, packed: bytes, count: int) -> Numbered:
+    def _groups(self, noun: str, key: sql.Key, packed: bytes, count: int) -> list[Group]:
         if key.width:
-            numbered: Numbered | None = numbered_integers(self._db.unpack(packed, np.int64))
-        else:
-            numbered = numbered_texts(packed, NAME_SEPARATOR, count)
-        if numbered is None:
+            keys = self._db.unpack(packed, np.int64)
+            if keys.min() == sql.NULL_KEY:
+                raise self._null_key(key)
+            return integer_groups(keys)
+        starts, lengths = text_spans(packed, NAME_SEPARATOR)
+        if len(starts) != count:
             raise control_character(noun)
-        if (sql.NULL_KEY if key.width else b"") in numbered.distinct:
+        if lengths.min() == 0:
             raise self._null_key(key)
-        return numbered
+        if lengths.max() > LONGEST_NAME:
+            check_names(noun, packed.decode().split(NAME_SEPARATOR))
+        return list(text_groups(packed, starts, lengths))
 
     def _null_key(self, *keys: sql.Key) -> InvalidData:
         columns = " or ".join(f'"{key.column}"' for key in keys)
@@ -141,69 +174,88 @@ class Pivot:
             hint="Give it a name, or leave it out with a view.",
         )
 
-    def _keep(self, chunk: tuple[Numbered, Numbered, Floats]) -> None:
-        genes, samples, values = chunk
-        numbers = self._gene_keys.number(genes.distinct), self._sample_keys.number(samples.distinct)
-        check_shape(len(self._gene_keys.numbers), len(self._sample_keys.numbers))
-        self._cells.add(Cells(genes.codes, samples.codes, values, *numbers))
+    def _place(self, row_of: Integers32, column_of: Integers32) -> None:
+        """Sort each chunk by band, so that filling a band reads only its own cells."""
+        n_bands, width = len(self._starts), len(self.samples)
+        band_of, row_in_band = np.divmod(row_of, self._band_height)
+        band_of = band_of.astype(np.min_scalar_type(n_bands))
+        first_cell_of, whole = row_in_band * np.int32(width), slice(None)
 
-    def _placed(self, start: int) -> Iterator[Cells]:
-        """The cells with their rows, counted from `start`, and columns in place of numbers."""
-        for cells in self._cells:
-            yield cells._replace(
-                gene_numbers=self._row_of[cells.gene_numbers] - np.int32(start),
-                sample_numbers=self._column_of[cells.sample_numbers],
-            )
+        def place(chunk: tuple[Kept, Kept, Kept]) -> tuple[Integers32, Floats | Kept, Integers]:
+            genes, samples, values = chunk[0](whole), chunk[1](whole), chunk[2]
+            cells = first_cell_of.take(genes) + column_of.take(samples)
+            bands = band_of.take(genes)
+            if n_bands == 1 or (bands[1:] >= bands[:-1]).all():
+                return (
+                    cells,
+                    values,
+                    np.searchsorted(bands, np.arange(n_bands + 1, dtype=bands.dtype)),
+                )
+            order = np.argsort(bands, kind="stable")
+            ends = np.searchsorted(bands[order], np.arange(n_bands + 1, dtype=bands.dtype))
+            return cells[order], values(whole)[order], ends
+
+        def keep(placed: tuple[Integers32, Floats | Kept, Integers]) -> None:
+            cells, values, ends = placed
+            kept = self._spool.keep(values) if isinstance(values, np.ndarray) else values
+            self._placed.append(_Placed(self._spool.keep(cells), kept, ends))
+
+        chunks = (self._unplaced.pop() for _ in range(len(self._unplaced)))
+        self._db.workers.feed(place, chunks, keep)
+
+    def _fill(self, band: int) -> Floats:
+        height = min(self._band_height, len(self.genes) - self._starts[band])
+        absent = 0.0 if self._options.absent == "zero" else np.nan
+        matrix = np.empty(height * len(self.samples))
+        seen = np.zeros(len(matrix), np.bool_)
+
+        def scatter(chunk: _Placed) -> int:
+            cells, values = chunk.of_band(band)
+            matrix[cells], seen[cells] = values, True
+            return len(cells)
+
+        n_rows = sum(self._db.workers.map(scatter, self._chunks_of(band)))
+        if (n_seen := np.count_nonzero(seen)) < len(matrix):
+            matrix[~seen] = absent
+        if n_seen < n_rows:
+            self._settle_repeats(band, matrix)
+        return matrix.reshape(height, -1)
+
+    def _chunks_of(self, band: int) -> list[_Placed]:
+        return [chunk for chunk in self._placed if chunk.ends[band] < chunk.ends[band + 1]]
+
+    def _settle_repeats(self, band: int, matrix: Floats) -> None:
+        hits = np.zeros(len(matrix), np.int32)
+        for chunk in self._chunks_of(band):
+            np.add.at(hits, chunk.of_band(band)[0], 1)
             self._db.workers.check()
-
-    def _fill(self, start: int, n_rows: int) -> Floats:
-        shape = (n_rows, len(self.samples))
-        matrix = np.full(shape, 0.0 if self._options.absent == "zero" else np.nan)
-        hits = np.zeros(shape, np.uint8)
-        n_repeated = sum(scatter(*cells, matrix, hits) for cells in self._placed(start))
-        if n_repeated:
-            self._settle_repeats(start, matrix, hits, n_repeated)
-        return matrix
-
-    def _settle_repeats(self, start: int, matrix: Floats, hits: Bytes, n_repeated: int) -> None:
         how = self._options.duplicates
         if how == "error":
-            raise self._repeated_cell(start, hits, n_repeated)
-        cell, values = self._repeats(start, hits)
-        matrix.flat[cell] = np.nan
-        # Sorting is done a share of the cells at a time, so that a cancel gets through.
-        n_steps = 1 + len(cell) // _REPEATS_PER_STEP
-        step_of = np.where(np.isnan(values), -1, cell % n_steps).astype(np.int16)
-        for step in range(n_steps):
-            if len(chosen := np.flatnonzero(step_of == step)):
-                where, result = aggregate_by_cell(cell[chosen], values[chosen], how)
-                matrix.flat[where] = result
+            raise self._repeated_cell(band, hits)
+        # A range of cells at a time, so that memory holds its rows and a cancel gets through.
+        matrix[hits > 1], hits[hits == 1] = np.nan, 0
+        most_rows = min(_REPEATS_PER_STEP, self._db.memory_limit // 256)
+        steps = np.cumsum(hits, dtype=np.int64) // most_rows
+        for step in np.flatnonzero(np.bincount(steps[hits > 0])):
+            wanted, found = (steps == step) & (hits > 0), []
+            for chunk in self._chunks_of(band):
+                cells, values = chunk.of_band(band)
+                chosen = np.flatnonzero(wanted[cells] & ~np.isnan(values))
+                found.append((cells[chosen], values[chosen]))
+            cells, values = map(np.concatenate, zip(*found, strict=True))
+            if len(cells):
+                where, result = aggregate_by_cell(cells, values, how)
+                matrix[where] = result
             self._db.workers.check()
 
-    def _repeats(self, start: int, hits: Bytes) -> tuple[Integers, Floats]:
-        """The flat index and the value of each source row whose cell has more than one."""
-        found_cells, found_values = [], []
-        for genes, samples, values, row_of, column_of in self._placed(start):
-            row = row_of[genes].astype(np.int64)
-            inside = np.flatnonzero((row >= 0) & (row < len(hits)))
-            cell = row[inside] * hits.shape[1] + column_of[samples[inside]]
-            repeated = hits.ravel()[cell] > 1
-            found_cells.append(cell[repeated])
-            found_values.append(values[inside[repeated]])
-            self._db.require_memory(32 * sum(map(len, found_cells)), "merging repeated cells")
-        return np.concatenate(found_cells), np.concatenate(found_values)
-
-    def _repeated_cell(self, start: int, hits: Bytes, n_repeated: int) -> InvalidData:
-        row, column = divmod(int(hits.argmax()), hits.shape[1])
-        n_values = sum(
-            int(((row_of[genes] == row) & (column_of[samples] == column)).sum())
-            for genes, samples, _, row_of, column_of in self._placed(start)
-        )
+    def _repeated_cell(self, band: int, hits: Integers32) -> InvalidData:
+        first, n_repeated = int((hits > 1).argmax()), np.count_nonzero(hits > 1)
+        row, column = divmod(first, len(self.samples))
         count = f"{n_repeated:,} cells have" if n_repeated > 1 else "1 cell has"
         return InvalidData(
-            f"table {self._relation.name} has {n_values} values for gene"
-            f' "{self.genes[start + row]}" in sample "{self.samples[column]}"',
-            detail=f"{'At least ' * (len(hits) < len(self.genes))}{count} more than one value.",
+            f"table {self._relation.name} has {hits[first]} values for gene"
+            f' "{self.genes[self._starts[band] + row]}" in sample "{self.samples[column]}"',
+            detail=f"{'At least ' * (len(self._starts) > 1)}{count} more than one value.",
             hint="Pass duplicates => 'mean' to average them (or 'median', 'max', 'sum').",
         )
 

@@ -1,98 +1,37 @@
-"""Cells with numbered keys, kept in memory up to a budget and in a file beyond it."""
+"""The cells of a vertical table, kept in memory up to a budget and in a file beyond it."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from typing import IO, Any, Literal, NamedTuple
+import os
+from collections.abc import Callable
+from typing import IO, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pgomics.kernels.arrays import Floats, Integers, Integers32
-from pgomics.kernels.pivot.compiled import number_integers, number_texts
+from pgomics.kernels.arrays import Floats, Integers
 
 Aggregate = Literal["mean", "median", "max", "sum"]
+# Gives a range of a vector that was put aside. Any thread may call it.
+Kept = Callable[[slice], NDArray[Any]]
 
 
-class Cells(NamedTuple):
-    """Cell i is of the gene numbered `gene_numbers[genes[i]]`, and likewise for its sample."""
-
-    genes: Integers32
-    samples: Integers32
-    values: Floats
-    gene_numbers: Integers32
-    sample_numbers: Integers32
-
-
-class Numbered(NamedTuple):
-    """Row i has the key `distinct[codes[i]]`."""
-
-    codes: Integers32
-    distinct: list[int] | list[bytes]
-
-
-def numbered_integers(keys: Integers) -> Numbered:
-    codes, distinct = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
-    count = number_integers(keys, codes, distinct)
-    return Numbered(codes, distinct[:count].tolist())
-
-
-def split_pairs(pairs: Integers) -> tuple[Integers, Integers]:
-    """The two 32-bit keys of each high · 2³² + low."""
-    low = pairs.astype(np.int32).astype(np.int64)
-    return (pairs - low) >> 32, low
-
-
-def numbered_texts(joined: bytes, separator: str, n_keys: int) -> Numbered | None:
-    """None if a key holds the separator."""
-    codes = np.empty(n_keys, np.int32)
-    starts, stops = np.empty((2, n_keys), np.int64)
-    count = number_texts(np.frombuffer(joined, np.uint8), ord(separator), codes, starts, stops)
-    if count < 0:
-        return None
-    spans = map(slice, starts[:count].tolist(), stops[:count].tolist())
-    return Numbered(codes, list(map(joined.__getitem__, spans)))
-
-
-class Keys:
-    """Gives the keys of all chunks one numbering."""
-
-    def __init__(self) -> None:
-        self.numbers: defaultdict[int | bytes, int] = defaultdict()
-        self.numbers.default_factory = self.numbers.__len__
-
-    def number(self, keys: list[int] | list[bytes]) -> Integers32:
-        return np.fromiter(map(self.numbers.__getitem__, keys), np.int32, len(keys))
-
-    def in_order(self) -> tuple[list[str], Integers32]:
-        """The names, with integers by value and text by code point, and each number's place."""
-        ordered = sorted(self.numbers)
-        place = np.empty(len(ordered), np.int32)
-        place[[self.numbers[key] for key in ordered]] = np.arange(len(ordered))
-        return [key.decode() if isinstance(key, bytes) else str(key) for key in ordered], place
-
-
-class CellStore:
-    """Chunks of cells that can be read again and again."""
-
+class Spool:
     def __init__(self, budget: int, overflow: IO[bytes]) -> None:
-        self._budget = budget
-        self._kept: list[Cells] = []
-        self._overflow = overflow
-        self._spilled: list[list[tuple[int, np.dtype[Any]]]] = []
+        self._budget, self._overflow = budget, overflow
 
-    def add(self, cells: Cells) -> None:
-        self._budget -= sum(part.nbytes for part in cells)
+    def keep(self, vector: NDArray[Any]) -> Kept:
+        self._budget -= vector.nbytes
         if self._budget >= 0:
-            self._kept.append(cells)
-            return
-        self._spilled.append([(part.nbytes, part.dtype) for part in cells])
-        for part in cells:
-            self._overflow.write(part.data)
+            return vector.__getitem__
+        offset, length, kind = self._overflow.tell(), len(vector), vector.dtype
+        self._overflow.write(vector.data)
+        self._overflow.flush()
 
-    def __iter__(self) -> Iterator[Cells]:
-        yield from self._kept
-        self._overflow.seek(0)
-        for parts in self._spilled:
-            yield Cells(*(np.frombuffer(self._overflow.read(size), kind) for size, kind in parts))
+        def read(part: slice) -> NDArray[Any]:
+            start, stop, _ = part.indices(length)
+            size, place = (stop - start) * kind.itemsize, offset + start * kind.itemsize
+            return np.frombuffer(os.pread(self._overflow.fileno(), size, place), kind)
+
+        return read
 
 
 def aggregate_by_cell(cell: Integers, values: Floats, how: Aggregate) -> tuple[Integers, Floats]:

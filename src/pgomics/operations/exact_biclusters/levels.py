@@ -1,22 +1,26 @@
 """Algorithm 1, and the ways to look at what it gives."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from pgomics.errors import InvalidArgument, NotFound
-from pgomics.kernels.quantization import MISSING, Missing, Scale, Scope, count_levels
+from pgomics.kernels.quantization import MISSING, Missing, Rule, Scale, Scope, count_levels
 from pgomics.operations.arguments import Count, operation
 from pgomics.operations.batches import Batches, Names
 from pgomics.operations.database import Database
-from pgomics.operations.exact_biclusters.decomposition import (
+from pgomics.operations.exact_biclusters.rules import (
     BYTES_PER_STORED_CELL,
-    Decomposition,
     Positive,
     Quantiles,
     choose_rule,
     report_choice,
     rows_and_grid,
 )
-from pgomics.operations.matrix import open_matrix
+from pgomics.operations.matrix import Matrix, open_matrix
+
+if TYPE_CHECKING:
+    from pgomics.operations.exact_biclusters.decomposition import Decomposition
 
 
 @operation
@@ -43,7 +47,7 @@ def quantize(
         reason = "is distributed" if matrix.distributed else "is large for omics.memory_limit"
         db.notice(f'no bitmaps are stored, since dataset "{matrix.name}" {reason}')
     else:
-        decomposition = Decomposition(matrix, rule, missing)
+        decomposition = _decomposition(matrix, rule, missing)
         decomposition.store(asked=True)
         quantized, n_cells = decomposition.quantized, decomposition.cells_per_level
         stored = decomposition.id
@@ -77,7 +81,7 @@ def elementary_matrix(
 ) -> Batches:
     rule = choose_rule(levels, width, quantiles, discrete, scope, scale)
     matrix = open_matrix(db, dataset, owner)
-    decomposition = Decomposition(matrix, rule, missing)
+    decomposition = _decomposition(matrix, rule, missing)
     occupied = decomposition.quantized.levels.tolist()
     if level not in occupied:
         raise NotFound(
@@ -109,7 +113,7 @@ def shared_levels(
     rule = choose_rule(levels, width, quantiles, discrete, scope, scale)
     matrix = open_matrix(db, dataset, owner)
     positions = matrix.gene_positions(genes)
-    decomposition = Decomposition(matrix, rule, missing)
+    decomposition = _decomposition(matrix, rule, missing)
     decomposition.store()
     quantized = decomposition.quantized
     cells = quantized.cells[:, positions]
@@ -121,3 +125,10 @@ def shared_levels(
         "lower": quantized.lower[shared],
         "upper": quantized.upper[shared],
     }
+
+
+def _decomposition(matrix: Matrix, rule: Rule, missing: Missing) -> "Decomposition":
+    """It imports Numba, which counting the levels does without."""
+    from pgomics.operations.exact_biclusters.decomposition import Decomposition
+
+    return Decomposition(matrix, rule, missing)

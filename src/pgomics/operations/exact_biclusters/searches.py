@@ -25,13 +25,13 @@ from pgomics.operations.arguments import Count, Fraction, Range, operation
 from pgomics.operations.batches import Batches, NameLists, one_row
 from pgomics.operations.database import Database
 from pgomics.operations.exact_biclusters.collector import Collector
-from pgomics.operations.exact_biclusters.decomposition import (
-    Decomposition,
+from pgomics.operations.exact_biclusters.decomposition import Decomposition
+from pgomics.operations.exact_biclusters.engines import Plan, run_search, statements
+from pgomics.operations.exact_biclusters.rules import (
     Positive,
     Quantiles,
     choose_rule,
 )
-from pgomics.operations.exact_biclusters.engines import Plan, run_search, statements
 from pgomics.operations.matrix import Matrix, open_matrix
 
 _POSITIONS_PER_BATCH = 2**20
