@@ -29,8 +29,7 @@ def in_new_backend(bench, job, query, limit_mb, *, at_most):
 def small_limit(bench):
     vertical(bench, "vertical", "1, 200000", "1, 200")
     for job, query in {
-        "Pivot": "create_dataset('large', 'vertical', replace => true)",
-        "PCA": "pca('large')",
+        "Pivot and PCA": "create_dataset('large', 'vertical'); SELECT omics.pca('large')",
         "Quantile normalization": "derive_dataset('prepared', 'large', transform => 'quantile')",
         "Samples' correlations": "correlate('large', axis => 'samples')",
         "Quantize": "quantize('large')",

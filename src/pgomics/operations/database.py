@@ -23,6 +23,7 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 Result = TypeVar("Result")
 
 DEFAULT_MEMORY_LIMIT = "1GB"
+_FIXED_MEMORY = 48 * 2**20
 PROGRESS_SQLSTATE = "00P01"
 _MOST_DEFAULT_THREADS = 8
 _PLACEHOLDER = re.compile(r"""--[^\n]*|"[^"]*"|'[^']*'|\$(\d+)""")
@@ -181,6 +182,11 @@ class Database(ABC):
                 hint="Give it with a unit, such as '512MB' or '4GB'.",
             )
         return int(float(size[1]) * 1024 ** (1 + "kmgt".index(size[2])))
+
+    @property
+    def spare_memory(self) -> int:
+        """What buffers may take, beside the names and the blocks on their way."""
+        return max(self.memory_limit - _FIXED_MEMORY, self.memory_limit // 4)
 
     @cached_property
     def workers(self) -> Workers:

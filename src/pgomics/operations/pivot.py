@@ -85,7 +85,7 @@ class Pivot:
         self._relation = relation
         self._options = options
         self._source = _vertical(relation, options)._replace(known_samples=known)
-        self._spool = Spool(db.memory_limit // 3, overflow)
+        self._spool = Spool(db.spare_memory // 2, overflow)
         self._unplaced: list[tuple[Kept, Kept, Kept]] = []
         self._gene_keys = Keys(are_text=not self._source.gene.width)
         self._sample_keys = Keys(are_text=not self._source.sample.width)
@@ -98,7 +98,7 @@ class Pivot:
         self.genes, row_of = self._gene_keys.in_order()
         self.samples, column_of = self._sample_keys.in_order()
         del self._gene_keys, self._sample_keys
-        cells_per_band = min(db.memory_limit // 4 // _BYTES_PER_BAND_CELL, 2**31)
+        cells_per_band = min(db.spare_memory // 4 // _BYTES_PER_BAND_CELL, 2**31)
         self._band_height = max(1, cells_per_band // max(1, len(self.samples)))
         self._starts = range(0, len(self.genes), self._band_height)
         self._placed: list[_Placed] = []

@@ -15,7 +15,7 @@ class ScratchMatrix:
 
     def __init__(self, db: Database, n_rows: int, width: int) -> None:
         self.n_rows, self.width = n_rows, width
-        fits = 8 * n_rows * width <= db.memory_limit // 3
+        fits = 8 * n_rows * width <= db.spare_memory // 3
         self._file = None if fits else db.scratch_file()
         self._held = np.empty((n_rows if fits else 0, width))
 

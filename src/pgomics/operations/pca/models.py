@@ -157,27 +157,27 @@ def store_model(
         spread[..., chosen.samples] = values
         return spread
 
-    genes = matrix.genes if chosen.selection is None else [matrix.genes[p] for p in chosen.genes]
     columns = {
         "dataset": matrix.dataset_id,
         "dataset_name": matrix.name,
         "version": matrix.version,
         "options": options,
         "recipe": matrix.recipe,
-        "n_genes": len(genes),
+        "n_genes": len(chosen.genes),
         "n_samples": len(chosen.samples),
         "n_missing": chosen.n_missing,
         "iterations": chosen.iterations,
         "converged": chosen.converged,
         "squares": z.squares,
         "sample_squares": by_sample(sample_squares),
-        "genes": genes,
+        "genes": [],
         "samples": matrix.samples,
         "center": chosen.moments.mean,
         "weight": z.weight,
     }
     given = {column: value for column, value in columns.items() if value is not None}
     model = insert_own(db, "model", name, given, replace=True)
+    _store_genes(model, chosen)
     for number, (value, left, right) in enumerate(zip(*found, strict=True), 1):
         db.execute(
             """INSERT INTO omics_store.component
@@ -189,6 +189,16 @@ def store_model(
             by_sample(right),
             left,
         )
+
+
+def _store_genes(model: int, chosen: Input) -> None:
+    """Copying the version's array is quickest, if a refresh has not just deleted it."""
+    matrix = chosen.matrix
+    copy = """UPDATE omics_store.model AS m SET genes = v.genes FROM omics_store.version AS v
+              WHERE m.id = $1 AND v.id = m.version RETURNING m.id"""
+    if chosen.selection is not None or not matrix.db.execute(copy, model):
+        genes = [matrix.genes[position] for position in chosen.genes.tolist()]
+        matrix.db.execute("UPDATE omics_store.model SET genes = $2 WHERE id = $1", model, genes)
 
 
 @operation

@@ -9,6 +9,7 @@ import numpy as np
 from pgomics.errors import InvalidData
 from pgomics.kernels.arrays import Block, Floats, Integers, Mask
 from pgomics.kernels.summary import Moments, row_moments
+from pgomics.kernels.workers import Workers
 from pgomics.operations.matrix import Matrix
 from pgomics.operations.scratch import ScratchMatrix
 from pgomics.operations.versions import NamedBlock
@@ -17,6 +18,8 @@ from pgomics.sqlgen.wrappers import NAME_SEPARATOR
 Result = TypeVar("Result")
 # What a step did and what it fitted, as JSON: {"step": "log2", "pseudocount": 1}.
 Step = dict[str, Any]
+
+_BYTES_PER_SORTED_VALUE = 80
 
 
 class Table:
@@ -71,11 +74,11 @@ class Table:
     ) -> None:
         """Pass the result of `task` on each sample's values to `consume`, in order."""
         for _, panel in self._panels():
-            self.db.workers.feed(task, panel, consume)
+            self._sample_workers().feed(task, panel, consume)
 
     def update_samples(self, change: Callable[[Floats], Floats]) -> None:
         def write_back(columns: slice, panel: Floats) -> None:
-            self.db.workers.map(lambda sample: np.copyto(sample, change(sample)), panel)
+            self._sample_workers().map(lambda sample: np.copyto(sample, change(sample)), panel)
 
             def with_panel(values: Floats, rows: slice) -> Floats:
                 values[:, columns] = panel[:, rows].T
@@ -86,11 +89,18 @@ class Table:
         for columns, panel in self._panels():
             write_back(columns, panel)
 
+    def _sample_workers(self) -> Workers:
+        fitting = self.db.spare_memory // 3 // (_BYTES_PER_SORTED_VALUE * len(self.genes))
+        return Workers(max(1, min(self.db.workers.threads, fitting)), self.db.workers.check)
+
     def _panels(self) -> Iterator[tuple[slice, Floats]]:
-        """Samples × genes, as many samples at a time as a third of the memory holds."""
+        """Samples × genes, as many samples at a time as the memory allows."""
         n_genes, n_samples = len(self.genes), len(self.samples)
-        self.db.require_memory(64 * n_genes, f'preparing dataset "{self.name}"')
-        buffer = np.empty((min(n_samples, self.db.memory_limit // 3 // (8 * n_genes)), n_genes))
+        self.db.require_memory(
+            _BYTES_PER_SORTED_VALUE * n_genes, f'preparing dataset "{self.name}"'
+        )
+        height = max(self.db.spare_memory // 3, self.db.memory_limit // 8) // (8 * n_genes)
+        buffer = np.empty((min(n_samples, height), n_genes))
 
         def read(columns: slice) -> Floats:
             panel = buffer[: columns.stop - columns.start]
