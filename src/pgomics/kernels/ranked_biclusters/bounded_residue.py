@@ -154,11 +154,11 @@ class LargestBiclusters:
     def _fill(self, start: tuple[Integers, Integers]) -> Extent:
         """The most genes that fit on the samples, starting from the means of the given genes."""
         genes, samples = start
-        allowance = self._allowance(samples)
+        allowance, membership = self._allowance(samples), self._taken.membership()
         for _ in range(_REFITS):
             misfit = _gene_residues(self._by_sample, genes, samples)
             order = np.argsort(misfit)
-            chosen = _admit_genes(order, misfit, self._max_residue, self._taken.genes, *allowance)
+            chosen = _admit_genes(order, misfit, self._max_residue, membership, *allowance)
             genes = np.sort(chosen if len(chosen) >= self._limits.min_genes else order[:2])
         if len(chosen) < self._limits.min_genes:
             return Extent(genes[:0], samples, misfit[:0])
@@ -171,12 +171,12 @@ class LargestBiclusters:
         wanted: a Lagrangian relaxation of `max_overlap`, solved by subgradient steps.
         """
         best, (fixed, per_gene) = extent.genes, self._allowance(extent.samples)
-        prices = np.zeros(len(self._taken), np.float32)
+        prices, membership = np.zeros(len(self._taken), np.float32), self._taken.membership()
         for round_ in range(_PRICE_ROUNDS if self._limits.max_overlap else 0):
             self._workers.check()
             misfit = _gene_residues(self._by_sample, best, extent.samples)
             near = np.argsort(misfit)[: 4 * len(best)]
-            member = self._taken.genes[near].astype(np.float32)
+            member = membership[near].astype(np.float32)
             for _ in range(_PRICE_STEPS):
                 order = np.argsort(misfit[near] + self._max_residue * (member @ prices))
                 wanted = order[np.cumsum(misfit[near[order]] - self._max_residue) <= 0]
@@ -184,7 +184,7 @@ class LargestBiclusters:
                 prices += _FIRST_PRICE_STEP / (1 + round_ / 2) * np.minimum(excess, 1)
                 prices.clip(0, out=prices)
             genes = _admit_genes(
-                near[order], misfit, self._max_residue, self._taken.genes, fixed, per_gene
+                near[order], misfit, self._max_residue, membership, fixed, per_gene
             )
             best = np.sort(genes) if len(genes) > len(best) else best
         return extent._replace(genes=best)
@@ -237,7 +237,7 @@ def _sample_residues(values: Floats, genes: Integers, samples: Integers) -> Floa
     return squares
 
 
-@kernel("(i8[::1], f8[::1], f8, b1[:,:], f8[::1], f8[::1])")
+@kernel("(i8[::1], f8[::1], f8, b1[:,::1], f8[::1], f8[::1])")
 def _admit_genes(
     order: Integers,
     misfit: Floats,

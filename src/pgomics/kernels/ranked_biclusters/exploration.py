@@ -64,22 +64,7 @@ class Explorer:
         return self._from_features(features, signed=False, share=0.4)
 
     def from_chains(self) -> list[Candidate]:
-        """Among correlated genes, tolerant chains would find only what signatures have."""
-        values = self._background.z * self._background.sd.astype(np.float32)[:, None]
-        values[self._hidden] = np.nan
-        correlated = self._refiner.strictness.correlated
-        budget = min(_BEAM_PER_CELL * values.size, _WIDEST_BEAM) // (3 if correlated else 1)
-        seeds = [
-            (seed, key.pattern)
-            for keys, share in (
-                (EXACT_KEYS, _EXACT_SHARE),
-                (() if correlated else TOLERANT_KEYS, 1),
-            )
-            for key in keys
-            if self._may_find(key)
-            for seed in chain_seeds(values, key, int(budget * share), self._random, self._workers)
-        ]
-        return self._develop(seeds)
+        return self._develop(self._chain_seeds())
 
     def from_found(self, found: Sequence[Candidate]) -> list[Candidate]:
         """A bicluster may have stopped short under one pattern where another goes on.
@@ -97,6 +82,23 @@ class Explorer:
 
     def under_best_pattern(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         return self._workers.map(self._refiner.choose_pattern, candidates)
+
+    def _chain_seeds(self) -> list[tuple[Seed, Pattern | None]]:
+        """Among correlated genes, tolerant chains would find only what signatures have."""
+        values = self._background.z * self._background.sd.astype(np.float32)[:, None]
+        values[self._hidden] = np.nan
+        correlated = self._refiner.strictness.correlated
+        budget = min(_BEAM_PER_CELL * values.size, _WIDEST_BEAM) // (3 if correlated else 1)
+        return [
+            (seed, key.pattern)
+            for keys, share in (
+                (EXACT_KEYS, _EXACT_SHARE),
+                (() if correlated else TOLERANT_KEYS, 1),
+            )
+            for key in keys
+            if self._may_find(key)
+            for seed in chain_seeds(values, key, int(budget * share), self._random, self._workers)
+        ]
 
     def _may_find(self, key: Key) -> bool:
         pattern = self._refiner.pattern
