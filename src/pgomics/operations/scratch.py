@@ -5,9 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pgomics.kernels.arrays import Floats, Integers
+from pgomics.kernels.arrays import Block, Floats, Integers
+from pgomics.kernels.rows import Rows
 from pgomics.operations.blocks import BLOCK_BYTES
 from pgomics.operations.database import Database
+
+_SPOOLED_BLOCK_BYTES = 16 * 2**20
 
 
 class ScratchMatrix:
@@ -38,7 +41,7 @@ class ScratchMatrix:
         if self._file is None:
             self._held[rows] = values
             return
-        left, end = memoryview(values.tobytes()), 8 * self.width * rows.stop
+        left, end = np.ascontiguousarray(values).data.cast("B"), 8 * self.width * rows.stop
         while left:  # A disk that is filling up takes a part, and raises the next time.
             left = left[os.pwrite(self._file.fileno(), left, end - len(left)) :]
 
@@ -49,3 +52,19 @@ class ScratchMatrix:
         for target, row in zip(values, rows.tolist(), strict=True):
             os.preadv(self._file.fileno(), [target.data], 8 * self.width * row)
         return values
+
+
+def spooled(db: Database, rows: Rows) -> Rows:
+    """For many passes: a copy in a file, which every thread reads faster than one reads a table."""
+    n_rows, width = rows.shape
+    copy = ScratchMatrix(db, n_rows, width)
+    rows.each(lambda block: copy.__setitem__(block.rows, block.values))
+    n_bytes = min(_SPOOLED_BLOCK_BYTES, db.spare_memory // 8 // db.workers.threads)
+    height = max(1, n_bytes // (8 * width))
+
+    def places() -> Iterator[Block]:
+        for start in range(0, n_rows, height):
+            yield Block(start, np.empty((min(height, n_rows - start), 0)))
+            db.progress("reading genes", min(start + height, n_rows), n_rows)
+
+    return Rows(rows.shape, places, rows.workers, (lambda block: copy[block.rows],))

@@ -16,6 +16,7 @@ from pgomics.kernels.workers import Workers
 from pgomics.operations.database import Database
 from pgomics.operations.pca.inputs import Input, no_variance
 from pgomics.operations.pca.sql_engine import SqlEngine, SqlRows
+from pgomics.operations.scratch import spooled
 
 EngineName = Literal["auto", "blas", "tvf", "sql"]
 Side = Literal["auto", "samples", "genes"]
@@ -64,6 +65,8 @@ def solve(
         rows, standardized = Rows.of(values.T, db.workers), Rows.of(values, db.workers)
     elif plan.hold_rows and (plan.passes or (loadings and engine in ("auto", "blas"))):
         rows = standardized = chosen.rows.held(z)
+    elif plan.passes and not rows.shards:
+        rows = standardized = spooled(db, rows)
 
     def with_memory(multiply: Callable[[Floats], Floats], vectors: Floats) -> Floats:
         _require_components(chosen, len(vectors))
