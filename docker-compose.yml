@@ -3,7 +3,7 @@
 name: pgomics
 
 services:
-  postgres:
+  postgres: &server
     build:
       context: .
       dockerfile: docker/Dockerfile
@@ -27,5 +27,19 @@ services:
       interval: 2s
       start_period: 5m
 
+  # With --profile shards. The coordinator reaches them by name; see docs/scale.md.
+  shard1: &shard
+    <<: *server
+    profiles: [shards]
+    ports: []
+    volumes:
+      - shard1:/var/lib/postgresql
+  shard2:
+    <<: *shard
+    volumes:
+      - shard2:/var/lib/postgresql
+
 volumes:
   data:
+  shard1:
+  shard2:

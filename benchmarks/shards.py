@@ -11,7 +11,7 @@ from pgomics.embedded import EmbeddedServer
 from pgomics.operations.pca import pca
 from pgomics.operations.shards import parts
 
-SHAPE = 100_000, 1_000
+SHAPE = 200_000, 1_000
 # A slow link, with the decoding on the coordinator.
 PROJECTED_BYTES_PER_SECOND = 250e6
 

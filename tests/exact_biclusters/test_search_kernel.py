@@ -61,6 +61,7 @@ def test_order_is_the_same_whatever_the_threads_and_steps(pattern, monkeypatch):
     assert cells == sorted(cells, reverse=True)
     monkeypatch.setattr(search, "_WORK_PER_STEP", 20_000)
     monkeypatch.setattr(search, "_BICLUSTERS_PER_STEP", 50)
+    monkeypatch.setattr(search, "_POSITIONS_PER_STEP", 10)
     assert as_tuples(find(matrix, goal, threads=3)) == expected
     counts = []
     search.count_complete(matrix, goal, Workers(3), counts.append)

@@ -187,6 +187,9 @@ class _Lane:
         if needed > len(self._arena):
             self._enlarge(context, needed, keep=False)
         self._arena[:end] = 0
+        # A step needs room for every row, and a gene may have a row at each level.
+        if (lacking := _POSITIONS_PER_STEP + n_rows - len(self._genes)) > 0:
+            self._genes = np.pad(self._genes, (0, lacking))
         self._state[miner.DEPTH] = miner.NOT_STARTED
         self._state[miner.WORK] += 10 * n_samples * n_genes + 100_000
 

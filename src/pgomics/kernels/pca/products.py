@@ -16,13 +16,21 @@ _PANEL_CELLS = 1 << 21
 _STRIP = 192
 
 
-@summed
 def gram(rows: Rows) -> Floats:
     """XᵀX."""
     order = rows.shape[1]
+    if rows.shards:
+        total, lower = np.empty((order, order)), np.tri(order, dtype=np.bool_)
+        total[lower] = total.T[lower] = _gram_triangle(rows)
+        return total
     if order > _WIDEST_PARTIAL_GRAM:
         return _gram_by_strips(rows)
     return rows.sum(lambda block: block.values.T @ block.values, (order, order))
+
+
+@summed
+def _gram_triangle(rows: Rows) -> Floats:
+    return gram(rows)[np.tri(rows.shape[1], dtype=np.bool_)]
 
 
 def _gram_by_strips(rows: Rows) -> Floats:

@@ -24,8 +24,8 @@ Side = Literal["auto", "samples", "genes"]
 _SMALLER_HINT = "Or lower k or top_variable."
 # Rows are held in memory only if this leaves room for the blocks on their way.
 _USABLE_SHARE = 3 / 4
-# A shard's Gram matrix arrives as hexadecimal text, and is decoded and copied.
-_COPIES_PER_SHARD = 5
+# Half of a shard's Gram matrix arrives as hexadecimal text, and is decoded and copied.
+_COPIES_PER_SHARD = 3
 
 
 class Solution(NamedTuple):
