@@ -119,7 +119,8 @@ def main():
             times[number, size] = time_each_way(bench, label.rstrip("*"), arguments, N_WAYS[size])
     bench.sql.execute(
         """SELECT omics.drop_biclusters('path'), omics.drop_collection('path'),
-                  omics.drop_model('path'), omics.drop_dataset('made'), omics.drop_dataset('path')"""
+                  omics.drop_model('path'), omics.drop_dataset('made'),
+                  omics.drop_dataset('path')"""
     )
     sizes = [f"{genes:,} × {samples}" for genes, samples in SHAPES.values()]
     print("Milliseconds through SQL / Python / the command line.\n")

@@ -175,6 +175,18 @@ CREATE TABLE omics_store.sample (
 );
 CALL omics_sealed.attach('omics_store.sample', 'version', 'omics_store.version');
 
+-- The statistics above again, as n, mean, sd, min and max of one gene or sample after another from
+-- `position` on. Reading them from the rows would take a fifth of a PCA's time.
+CREATE TABLE omics_store.packed_statistics (
+    version  bigint NOT NULL,
+    axis     text NOT NULL,
+    position integer NOT NULL,
+    packed   float8[] NOT NULL,
+    PRIMARY KEY (version, axis, position)
+);
+ALTER TABLE omics_store.packed_statistics ALTER packed SET STORAGE EXTERNAL;
+CALL omics_sealed.attach('omics_store.packed_statistics', 'version', 'omics_store.version');
+
 -- A row per annotation. Its values are text as given, by gene or sample name, so they outlive a
 -- version and a change of type loses nothing.
 CREATE TABLE omics_store.annotation (

@@ -17,13 +17,11 @@ from pgomics.errors import (
 )
 from pgomics.kernels.arrays import Block, Floats, Integers
 from pgomics.kernels.rows import Rows
-from pgomics.kernels.summary import most_variable
 from pgomics.operations.blocks import DISTRIBUTED, LOCAL, StoredGenes, damaged
 from pgomics.operations.database import Database
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR
 
 SYMBOL = "symbol"
-_STATISTICS_PER_QUERY = 2**14
 
 
 class Statistics(NamedTuple):
@@ -115,30 +113,17 @@ class Matrix:
         return values
 
     def statistics(self, axis: Literal["genes", "samples"]) -> Statistics:
-        table, count = (
-            ("expression", self.n_genes) if axis == "genes" else ("sample", self.n_samples)
+        (row,) = self.db.query(
+            """SELECT string_agg(omics_internal.pack(packed), '' ORDER BY position) AS packed
+               FROM omics_store.packed_statistics WHERE version = $1 AND axis = $2""",
+            self.version,
+            axis,
         )
-        packed = ", ".join(
-            f"omics_internal.pack(array_agg({name}::float8)) AS {name}"
-            for name in ("position", *Statistics._fields)
-        )
-        statistics = np.empty((len(Statistics._fields), count))
-        for start in range(0, count, _STATISTICS_PER_QUERY):
-            stop = min(start + _STATISTICS_PER_QUERY, count)
-            (row,) = self.db.query(
-                f"""SELECT {packed} FROM omics_store.{table}
-                    WHERE version = $1 AND position BETWEEN $2::integer AND $3::integer""",
-                *(self.version, start + 1, stop),
-            )
-            position, *columns = (self.db.unpack(column, np.float64) for column in row.values())
-            if len(position) != stop - start:
-                raise damaged(self._label)
-            statistics[:, position.astype(np.int64) - 1] = columns
-        return Statistics(*statistics)
-
-    def most_variable(self, count: int) -> Integers:
-        """The positions, in order, of the `count` genes of largest variance."""
-        return most_variable(self.statistics("genes").sd, count)
+        packed = self.db.unpack(row["packed"], np.float64)
+        count = self.n_genes if axis == "genes" else self.n_samples
+        if len(packed) != count * len(Statistics._fields):
+            raise damaged(self._label)
+        return Statistics(*packed.reshape(count, -1).T.copy())
 
     def annotation_values(self, axis: str, name: str) -> tuple[str, dict[str, str]] | None:
         """An annotation's type, and its text by gene or sample name."""

@@ -92,7 +92,7 @@ class _Writer:
         check_shape(len(self.genes) + len(block.genes), len(self.samples))
         check_names("gene", block.genes)
         self._check_values(block)
-        columns = self._statistics(block.by_gene, len(self.genes)) | {"gene": block.genes}
+        columns = self._statistics("genes", block.by_gene, len(self.genes)) | {"gene": block.genes}
         if self.parts:
             self.parts.add(block.values)
         else:
@@ -111,7 +111,8 @@ class _Writer:
         if self.parts:
             self.parts.verify()
         self.db.insert(
-            "omics_store.sample", self._statistics(self.by_sample, 0) | {"sample": self.samples}
+            "omics_store.sample",
+            self._statistics("samples", self.by_sample, 0) | {"sample": self.samples},
         )
         n_missing = len(self.genes) * len(self.samples) - int(self.by_sample.n.sum())
         self.db.execute(
@@ -133,7 +134,13 @@ class _Writer:
         )
         return n_missing
 
-    def _statistics(self, moments: Moments, offset: int) -> dict[str, object]:
+    def _statistics(self, axis: str, moments: Moments, offset: int) -> dict[str, object]:
+        """Stores their packed form, and gives the columns for their rows."""
+        packed = np.column_stack([moments.n, moments.mean, moments.sd, moments.min, moments.max])
+        self.db.execute(
+            "INSERT INTO omics_store.packed_statistics VALUES ($1, $2, $3, $4)",
+            *(self.id, axis, offset + 1, packed),
+        )
         return {
             "version": self.id,
             "position": np.arange(len(moments.n), dtype=np.int32) + (offset + 1),
