@@ -125,8 +125,10 @@ def all_pairs(bench):
 
 def sql_i(bench):
     warm(bench)
-    ours = into_table(bench, call(bench.store(expression_matrix(2_000, 176)), "engine => 'sql_i'"))
-    bench.record("sql_i, 2,000 × 176, into a table (a prototype: 7.7 s)", ours, at_most=3.85)
+    query = call(bench.store(expression_matrix(2_000, 176)), "engine => 'sql_i'")
+    counted = seconds(lambda: bench.sql.execute(f"SELECT count(r) FROM ({query}) AS pairs"))
+    bench.record("sql_i, 2,000 × 176 (a prototype: 7.7 s)", counted, at_most=3.85)
+    bench.record("The same, into a table", into_table(bench, query), at_most=3.85)
 
 
 def paper_table_2(bench, sizes=(100, 200, 400, 600, 800, 1_000)):
@@ -141,8 +143,8 @@ def paper_table_2(bench, sizes=(100, 200, 400, 600, 800, 1_000)):
 
 
 def paper_table_2_large(bench):
-    """Takes half an hour."""
-    paper_table_2(bench, (2_000, 3_000, 4_000, 5_000))
+    """Takes a quarter of an hour."""
+    paper_table_2(bench, (2_000, 5_000))
 
 
 def memory(bench):

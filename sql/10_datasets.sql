@@ -81,22 +81,24 @@ RETURN (SELECT d.version FROM omics_store.dataset AS d
 -- bare call raises for an unknown dataset even where the plan finds no row to compare.
 
 CREATE OR REPLACE FUNCTION omics_internal.gene_rows(dataset text, owner text)
-RETURNS TABLE ("position" integer, gene text, expression float8[])
+RETURNS TABLE (gene text, cells float8[])
 LANGUAGE sql STABLE PARALLEL RESTRICTED
 BEGIN ATOMIC
-    SELECT e.position, e.gene, e.expression FROM omics_store.expression AS e
-    WHERE e.version = (SELECT omics_internal.version_of($1, $2)) AND e.expression IS NOT NULL
+    -- One of the two has no rows. Ordering each on its own lets the first follow the index.
+    (SELECT e.gene, e.expression FROM omics_store.expression AS e
+     WHERE e.version = (SELECT omics_internal.version_of($1, $2)) AND e.expression IS NOT NULL
+     ORDER BY e.position)
     UNION ALL
-    SELECT e.position, e.gene, e.expression
-    FROM omics_internal.distributed_rows(omics_internal.version_of($1, $2)) AS e;
+    (SELECT e.gene, e.expression
+     FROM omics_internal.distributed_rows(omics_internal.version_of($1, $2)) AS e
+     ORDER BY e.position);
 END;
 
 CREATE OR REPLACE FUNCTION omics.matrix(dataset text, owner text DEFAULT NULL)
 RETURNS TABLE (gene text, expression float8[]) LANGUAGE sql STABLE PARALLEL RESTRICTED
 BEGIN ATOMIC
-    SELECT e.gene, array_replace(e.expression, 'NaN', NULL)
-    FROM omics_internal.gene_rows($1, $2) AS e
-    ORDER BY e.position;
+    SELECT e.gene, array_replace(e.cells, 'NaN', NULL)
+    FROM omics_internal.gene_rows($1, $2) AS e;
 END;
 COMMENT ON FUNCTION omics.matrix IS
 'The I-Horizontal form: a row per gene, its values in the order of omics.samples.';
@@ -108,7 +110,7 @@ BEGIN ATOMIC
            -- The slice is a copy in memory; the column itself would be fetched for each gene.
            unnest((SELECT v.samples[:] FROM omics_store.version AS v
                    WHERE v.id = (SELECT omics_internal.version_of($1, $2)))),
-           unnest(array_replace(e.expression, 'NaN', NULL))
+           unnest(array_replace(e.cells, 'NaN', NULL))
     FROM omics_internal.gene_rows($1, $2) AS e;
 END;
 COMMENT ON FUNCTION omics.cells IS 'The vertical form: a row per cell, NULL where it is missing.';

@@ -61,7 +61,7 @@ DECLARE
     remote record;
     digest text;
 BEGIN
-    CREATE EXTENSION IF NOT EXISTS postgres_fdw SCHEMA public;
+    CREATE EXTENSION IF NOT EXISTS postgres_fdw SCHEMA pg_catalog;
     CALL omics_sealed.disconnect(shard);
     SELECT string_agg(option, ', ') FILTER (WHERE key NOT IN ('user', 'password', 'sslpassword')),
            string_agg(option, ', ') FILTER (WHERE key IN ('user', 'password', 'sslpassword'))

@@ -83,8 +83,9 @@ def test_an_upgrade_keeps_data_views_and_open_connections(installed, next_releas
             ("(gene text, expression float8[])", "(gene text, expression float8[], n integer)"),
         ]:
             if "integer" in new:
-                reader = "\n    FROM omics_internal.gene_rows($1, $2) AS e\n    ORDER"
-                wider = ", cardinality(e.expression)" + reader.replace("$2", "NULL")
+                reader = "\n    FROM omics_internal.gene_rows($1, $2) AS e;\nEND;\n"
+                reader += "COMMENT ON FUNCTION omics.matrix"
+                wider = ", cardinality(e.cells)" + reader.replace("$2", "NULL")
                 next_release("10_datasets.sql", reader, wider)
             next_release("10_datasets.sql", old, new)
             with pytest.raises(ServerError, match="do not match"):

@@ -13,8 +13,9 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import make_conninfo
 
-import pgomics
+from pgomics.client.connection import connect
 from pgomics.embedded import EmbeddedServer
+from pgomics.errors import PgomicsError
 
 _IDLE_SECONDS = 5
 _BUSY_SECONDS = 0.5
@@ -67,9 +68,9 @@ class Ticker:
                 if plpython:
                     connection.execute("CALL omics.run_jobs()")
                 else:
-                    with pgomics.connect(url) as db:
+                    with connect(url) as db:
                         db.run_jobs()
-        except (psycopg.Error, pgomics.PgomicsError) as error:
+        except (psycopg.Error, PgomicsError) as error:
             print(f'jobs of role "{role}" in database "{database}": {error}', flush=True)
             time.sleep(_SECONDS_AFTER_FAILURE)  # It keeps its place, so that retries stay few.
 

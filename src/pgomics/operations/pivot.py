@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgomics.errors import InvalidArgument, InvalidData
 from pgomics.kernels.arrays import Floats, Integers, Integers32
@@ -12,8 +13,8 @@ from pgomics.kernels.pivot.cells import Aggregate, Kept, Spool, aggregate_by_cel
 from pgomics.kernels.pivot.keys import (
     Group,
     Keys,
+    half_of_pairs,
     integer_groups,
-    split_pairs,
     text_groups,
     text_spans,
 )
@@ -89,10 +90,11 @@ class Pivot:
         self._unplaced: list[tuple[Kept, Kept, Kept]] = []
         self._gene_keys = Keys(are_text=not self._source.gene.width)
         self._sample_keys = Keys(are_text=not self._source.sample.width)
-        with as_caller(db, **(_BY_PAGE if relation.has_pages else {})):
-            for chunk in self._chunks():
-                self._keep(chunk)
-                db.workers.check()
+        # Without pages to read by, the server groups all the rows, and spills past work_mem.
+        grouping = {"work_mem": f"{min(max(db.spare_memory >> 12, 64), 1 << 20)}kB"}
+        with as_caller(db, **(_BY_PAGE if relation.has_pages else grouping)):
+            for chunks in self._chunks():
+                self._keep(chunks)
         if not (self._gene_keys.count or known):
             raise InvalidData(f"table {relation.name} has no rows")
         self.genes, row_of = self._gene_keys.in_order()
@@ -108,13 +110,13 @@ class Pivot:
         for band, start in enumerate(self._starts):
             yield self.genes[start : start + self._band_height], self._fill(band)
 
-    def _chunks(self) -> Iterator[Row]:
+    def _chunks(self) -> Iterator[list[Row]]:
         db, threads = self._db, self._db.workers.threads
         # Several chunks are in flight for each thread, each in a few copies.
         pages = int(np.clip(db.memory_limit // threads // 2**18, 16, _MOST_PAGES_PER_CHUNK))
         if not self._relation.has_pages:
             chunks = db.stream(sql.chunks_by_count(self._source, pages * _ROWS_PER_PAGE))
-            yield from chunks
+            yield from ([chunk] for chunk in chunks)
             return
         (size,) = db.query(
             f"SELECT pg_catalog.pg_relation_size({self._relation.oid}) AS bytes,"
@@ -128,35 +130,36 @@ class Pivot:
             query = sql.chunks_by_page(
                 self._source, range(first, stop, pages), stop if stop < n_pages else None
             )
-            yield from (chunk for chunk in db.query(query) if chunk["cells"])
+            yield [chunk for chunk in db.query(query) if chunk["cells"]]
             db.progress("reading the source", stop, n_pages)
 
-    def _keep(self, chunk: Row) -> None:
-        source, values = self._source, self._db.unpack(chunk["cells"], np.float64)
-        if source.pairs_keys:
-            pairs = self._db.unpack(chunk["genes"], np.int64)
-            if pairs.min() == sql.NULL_KEY:
-                raise self._null_key(source.gene, source.sample)
-            genes, samples = map(integer_groups, split_pairs(pairs))
-        else:
-            genes = self._groups("gene", source.gene, chunk["genes"], len(values))
-            samples = self._groups("sample", source.sample, chunk["samples"], len(values))
+    def _keep(self, chunks: list[Row]) -> None:
+        """Genes are numbered on one thread and samples on another."""
+        db, source = self._db, self._source
+        values = [db.unpack(chunk["cells"], np.float64) for chunk in chunks]
+
+        def number(side: tuple[str, sql.Key, Keys]) -> list[NDArray[Any]]:
+            noun, key, keys = side
+            numbered = []
+            for chunk, count in zip(chunks, map(len, values), strict=True):
+                numbers = keys.number(self._groups(noun, key, chunk, count), count)
+                numbered.append(numbers.astype(np.min_scalar_type(keys.count)))
+            return numbered
+
+        sides = ("gene", source.gene, self._gene_keys), ("sample", source.sample, self._sample_keys)
         keep = self._spool.keep
-        self._unplaced.append(
-            (
-                keep(self._gene_keys.number(genes, len(values))),
-                keep(self._sample_keys.number(samples, len(values))),
-                keep(values),
-            )
-        )
+        for genes, samples, cells in zip(*db.workers.map(number, sides), values, strict=True):
+            self._unplaced.append((keep(genes), keep(samples), keep(cells)))
         check_shape(self._gene_keys.count, self._sample_keys.count)
 
-    def _groups(self, noun: str, key: sql.Key, packed: bytes, count: int) -> list[Group]:
+    def _groups(self, noun: str, key: sql.Key, chunk: Row, count: int) -> list[Group]:
+        source, paired = self._source, self._source.pairs_keys
+        packed = chunk["genes" if paired else f"{noun}s"]
         if key.width:
             keys = self._db.unpack(packed, np.int64)
             if keys.min() == sql.NULL_KEY:
-                raise self._null_key(key)
-            return integer_groups(keys)
+                raise self._null_key(*((source.gene, source.sample) if paired else (key,)))
+            return integer_groups(half_of_pairs(keys, high=noun == "gene") if paired else keys)
         starts, lengths = text_spans(packed, NAME_SEPARATOR)
         if len(starts) != count:
             raise control_character(noun)

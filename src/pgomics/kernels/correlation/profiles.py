@@ -53,6 +53,8 @@ class Profiles:
 
 def score(values: Floats, method: Method, workers: Workers | None = None) -> Profiles:
     """The profiles of the rows of `values`. Without `workers` it is one step on this thread."""
+    if not 0 < method.max_p_outliers <= 1:  # Compiled code indexes with it.
+        raise ValueError("max_p_outliers is not a share")
     profiles = _allocate(values, method)
     if workers is None:
         _fill(profiles)

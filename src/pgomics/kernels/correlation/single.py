@@ -20,7 +20,7 @@ def correlate_with(rows: Rows, query: Floats, method: Method) -> Pairs:
 
 @by_row
 def _correlate_with(rows: Rows, query: Floats, method: Method) -> Floats:
-    profile = score(query[None], method)
+    profile = score(query.reshape(1, rows.shape[1]), method)
     row_method = method._replace(robust=True)
     results = np.empty((3, rows.shape[0]))
 

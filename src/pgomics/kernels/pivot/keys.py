@@ -28,10 +28,9 @@ def integer_groups(keys: Integers) -> list[Group]:
     return [Group(keys.view(np.uint64)[None], slice(None))]
 
 
-def split_pairs(pairs: Integers) -> tuple[Integers, Integers]:
-    """The two 32-bit keys of each high · 2³² + low."""
-    low = pairs.astype(np.int32).astype(np.int64)
-    return (pairs - low) >> 32, low
+def half_of_pairs(pairs: Integers, *, high: bool) -> Integers:
+    """One of the two signed 32-bit keys of each high · 2³² + low."""
+    return np.asarray((pairs + 2**31 if high else pairs << 32) >> 32)
 
 
 def text_spans(joined: bytes, separator: str) -> tuple[Integers, Integers]:

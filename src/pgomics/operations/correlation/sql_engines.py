@@ -166,8 +166,8 @@ class SqlEngine(ListingEngine):
             "max_parallel_workers_per_gather": 0,
         }
         if rescoring or self._name not in ("sql_i", "udf_i"):
-            # To the planner a new version has one gene, which makes a nested loop look cheap.
-            settings["enable_nestloop"] = "off"
+            # To the planner a new version has one gene, which makes loops and sorts look cheap.
+            settings |= {"enable_nestloop": "off", "enable_mergejoin": "off", "enable_sort": "off"}
         elif self._comparison.n_pairs > 10_000:
             # The planner sees a small table. A bitmap scan deals it out in the smallest shares.
             settings |= {
@@ -177,6 +177,7 @@ class SqlEngine(ListingEngine):
                 "min_parallel_table_scan_size": 0,
                 "min_parallel_index_scan_size": 0,
                 "enable_indexscan": "off",
+                "enable_hashjoin": "off",  # Its one long chain is slower to walk.
             }
         return settings
 

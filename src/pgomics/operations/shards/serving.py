@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from pgomics.errors import NotFound, PgomicsError, ServerError
+from pgomics.errors import InvalidArgument, NotFound, PgomicsError, ServerError
+from pgomics.kernels.arrays import Block, Floats
 from pgomics.kernels.portable import from_bytes, to_bytes
 from pgomics.kernels.rows import Rows
 from pgomics.operations.blocks import PART, StoredGenes
@@ -42,5 +43,13 @@ def _run(db: Database, asked: Row) -> bytes:
         threads,
         memory,
     )
-    rows = Rows((len(genes), width), partial(stored.blocks, genes), db.workers, tuple(steps))
+    steps = (*steps, partial(_of_width, width))
+    rows = Rows((len(genes), width), partial(stored.blocks, genes), db.workers, steps)
     return to_bytes(task(rows, *arguments))
+
+
+def _of_width(width: int, block: Block) -> Floats:
+    """Any reader of a dataset can write a request, and compiled code trusts the shape."""
+    if block.values.shape[1:] != (width,):
+        raise InvalidArgument("the request does not fit the dataset")
+    return block.values
