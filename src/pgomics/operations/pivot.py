@@ -100,7 +100,7 @@ class Pivot:
         self.genes, row_of = self._gene_keys.in_order()
         self.samples, column_of = self._sample_keys.in_order()
         del self._gene_keys, self._sample_keys
-        cells_per_band = min(db.spare_memory // 4 // _BYTES_PER_BAND_CELL, 2**31)
+        cells_per_band = min(db.spare_memory // 4 // _BYTES_PER_BAND_CELL, 2**30)
         self._band_height = max(1, cells_per_band // max(1, len(self.samples)))
         self._starts = range(0, len(self.genes), self._band_height)
         self._placed: list[_Placed] = []
