@@ -143,7 +143,7 @@ def paper_table_2(bench, sizes=(100, 200, 400, 600, 800, 1_000)):
 
 
 def paper_table_2_large(bench):
-    """Takes over twenty minutes."""
+    """Takes a quarter of an hour."""
     paper_table_2(bench, (2_000, 5_000))
 
 

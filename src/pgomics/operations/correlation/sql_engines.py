@@ -177,7 +177,8 @@ class SqlEngine(ListingEngine):
                 "min_parallel_table_scan_size": 0,
                 "min_parallel_index_scan_size": 0,
                 "enable_indexscan": "off",
-                "enable_hashjoin": "off",  # Its one long chain is slower to walk.
+                # A merge join would share the genes out before the work, and so unevenly.
+                "enable_mergejoin": "off",
             }
         return settings
 
