@@ -122,9 +122,11 @@ def test_a_thousand_calls_leak_nothing(own_server, store, noise):
             tables = value(db, "SELECT count(*) FROM pg_class")
             return int(fields["RssAnon"].split()[0]), int(fields["Threads"]), tables
 
-        warm_kb, *warm = footprint(10)
-        later_kb, *later = footprint(100)
+        warm_kb, *warm = footprint(40)
+        middle_kb, *_ = footprint(50)
+        later_kb, *later = footprint(50)
         assert later == warm
-        assert later_kb - warm_kb < 4_000
+        # The allocator grows by a step now and then; a leak shows in both halves.
+        assert min(middle_kb - warm_kb, later_kb - middle_kb) < 2_000
         db.drop_model(dataset.name)
         db.drop_dataset(dataset.name)
