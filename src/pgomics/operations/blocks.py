@@ -10,7 +10,11 @@ from pgomics.kernels.arrays import Block, Floats, Integers
 from pgomics.operations.database import Database
 
 # A block and its copies on the way out of PostgreSQL stay in the processor's cache.
-BLOCK_BYTES = 2**20
+_BLOCK_BYTES = 2**20
+
+
+def block_height(n_samples: int) -> int:
+    return max(1, _BLOCK_BYTES // (8 * n_samples))
 
 
 class GeneTable(NamedTuple):
@@ -46,11 +50,11 @@ class StoredGenes(NamedTuple):
     n_samples: int
     label: str
 
-    def blocks(self, genes: Integers | range, rows: int | None = None) -> Iterator[Block]:
+    def blocks(self, genes: Integers | range) -> Iterator[Block]:
         """A range stands for all the genes that are stored between its ends."""
-        rows = rows or max(1, BLOCK_BYTES // (8 * self.n_samples))
-        for start in range(0, len(genes), rows):
-            part = genes[start : start + rows]
+        height = block_height(self.n_samples)
+        for start in range(0, len(genes), height):
+            part = genes[start : start + height]
             if isinstance(part, range):
                 wanted = np.arange(part.start, part.stop, part.step)
                 values = self._read(wanted, self.table.by_range, part[0] + 1, part[-1] + 1)
@@ -66,10 +70,8 @@ class StoredGenes(NamedTuple):
             self.key,
             *parameters,
         )
-        found, cells = (
-            db.unpack(row["positions"], np.int32) - 1,
-            db.unpack(row["cells"], np.float64),
-        )
+        found = db.unpack(row["positions"], np.int32) - 1
+        cells = db.unpack(row["cells"], np.float64)
         if len(cells) != len(found) * self.n_samples:
             raise damaged(self.label)
         values = cells.reshape(len(found), self.n_samples)

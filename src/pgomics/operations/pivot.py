@@ -182,6 +182,7 @@ class Pivot:
         n_bands, width = len(self._starts), len(self.samples)
         band_of, row_in_band = np.divmod(row_of, self._band_height)
         band_of = band_of.astype(np.min_scalar_type(n_bands))
+        edges = np.arange(n_bands + 1, dtype=band_of.dtype)
         first_cell_of, whole = row_in_band * np.int32(width), slice(None)
 
         def place(chunk: tuple[Kept, Kept, Kept]) -> tuple[Integers32, Floats | Kept, Integers]:
@@ -189,14 +190,9 @@ class Pivot:
             cells = first_cell_of.take(genes) + column_of.take(samples)
             bands = band_of.take(genes)
             if n_bands == 1 or (bands[1:] >= bands[:-1]).all():
-                return (
-                    cells,
-                    values,
-                    np.searchsorted(bands, np.arange(n_bands + 1, dtype=bands.dtype)),
-                )
+                return cells, values, np.searchsorted(bands, edges)
             order = np.argsort(bands, kind="stable")
-            ends = np.searchsorted(bands[order], np.arange(n_bands + 1, dtype=bands.dtype))
-            return cells[order], values(whole)[order], ends
+            return cells[order], values(whole)[order], np.searchsorted(bands[order], edges)
 
         def keep(placed: tuple[Integers32, Floats | Kept, Integers]) -> None:
             cells, values, ends = placed

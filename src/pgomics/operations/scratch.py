@@ -7,7 +7,7 @@ import numpy as np
 
 from pgomics.kernels.arrays import Block, Floats, Integers
 from pgomics.kernels.rows import Rows
-from pgomics.operations.blocks import BLOCK_BYTES
+from pgomics.operations.blocks import block_height
 from pgomics.operations.database import Database
 
 _SPOOLED_BLOCK_BYTES = 16 * 2**20
@@ -27,7 +27,7 @@ class ScratchMatrix:
             self._file.close()
 
     def slices(self) -> Iterator[slice]:
-        height = max(1, BLOCK_BYTES // (8 * self.width))
+        height = block_height(self.width)
         return (slice(s, min(s + height, self.n_rows)) for s in range(0, self.n_rows, height))
 
     def __getitem__(self, rows: slice) -> Floats:
