@@ -77,6 +77,29 @@ LANGUAGE sql STABLE PARALLEL SAFE
 RETURN (SELECT d.version FROM omics_store.dataset AS d
         WHERE d.id = (SELECT omics_internal.find('dataset', $1, $2)));
 
+-- All of a gene's cells, from those of its version's base (NULL if it has none there) and its own.
+CREATE OR REPLACE FUNCTION omics_internal.after_base(
+    base float8[], filler float8, own float8[], n_samples integer) RETURNS float8[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN coalesce(base, array_fill(filler, ARRAY[n_samples - cardinality(own)])) || own;
+
+-- A version's rows with all their cells, in order; none if it is distributed.
+CREATE OR REPLACE FUNCTION omics_internal.local_rows(version bigint)
+RETURNS SETOF omics_store.expression LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    -- A join with the version would have to sort the rows.
+    WITH v AS MATERIALIZED (
+        SELECT base, filler, n_samples FROM omics_store.version WHERE id = (SELECT $1))
+    SELECT e.version, e.position, e.n, e.mean, e.sd, e.min, e.max, e.gene,
+           CASE WHEN (SELECT base FROM v) IS NULL THEN e.expression ELSE omics_internal.after_base(
+               (SELECT b.expression FROM omics_store.expression AS b
+                WHERE b.version = (SELECT base FROM v) AND b.position = e.position),
+               (SELECT filler FROM v), e.expression, (SELECT n_samples FROM v)) END
+    FROM omics_store.expression AS e
+    WHERE e.version = (SELECT $1) AND e.expression IS NOT NULL
+    ORDER BY e.position;
+END;
+
 -- The readers below name the version twice. The subquery is evaluated once, not for each row; the
 -- bare call raises for an unknown dataset even where the plan finds no row to compare.
 
@@ -85,9 +108,8 @@ RETURNS TABLE (gene text, cells float8[])
 LANGUAGE sql STABLE PARALLEL RESTRICTED
 BEGIN ATOMIC
     -- One of the two has no rows. Ordering each on its own lets the first follow the index.
-    (SELECT e.gene, e.expression FROM omics_store.expression AS e
-     WHERE e.version = (SELECT omics_internal.version_of($1, $2)) AND e.expression IS NOT NULL
-     ORDER BY e.position)
+    SELECT e.gene, e.expression
+    FROM omics_internal.local_rows(omics_internal.version_of($1, $2)) AS e
     UNION ALL
     (SELECT e.gene, e.expression
      FROM omics_internal.distributed_rows(omics_internal.version_of($1, $2)) AS e

@@ -14,7 +14,7 @@ COMMENT ON FUNCTION omics.drop_shard IS 'For a superuser: forget a shard that no
 CREATE OR REPLACE VIEW omics.shards WITH (security_invoker) AS
 SELECT s.name, address.options ->> 'host' AS host, address.options ->> 'port' AS port,
        address.options ->> 'dbname' AS database,
-       (SELECT count(*) FROM omics_internal.placement AS p
+       (SELECT count(*) FROM omics_internal.placement AS p JOIN omics_store.dataset USING (version)
         WHERE s.id = ANY (p.shards) AND p.retired_by IS NULL) AS n_datasets
 FROM omics_internal.shard AS s,
 LATERAL (SELECT jsonb_object_agg(o.option_name, o.option_value)

@@ -117,6 +117,8 @@ CALL omics_sealed.protect(
       OR readers && (SELECT omics_sealed.memberships())$$,
     'owner = (SELECT omics_sealed.caller())');
 
+-- A version with a `base` holds the cells of its last samples only. Those of the first are the
+-- base's, or `filler` for the genes that came after it. A base has no base of its own.
 CREATE TABLE omics_store.version (
     id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     dataset      bigint NOT NULL REFERENCES omics_store.dataset ON DELETE CASCADE,
@@ -130,9 +132,12 @@ CREATE TABLE omics_store.version (
     genes        text[],
     samples      text[],
     recipe       jsonb,
-    created_at   timestamptz NOT NULL DEFAULT now()
+    base         bigint,
+    filler       float8,
+    created_at   timestamptz NOT NULL DEFAULT now(),
+    UNIQUE (dataset, id),
+    FOREIGN KEY (dataset, base) REFERENCES omics_store.version (dataset, id)
 );
-CREATE INDEX ON omics_store.version (dataset);
 ALTER TABLE omics_store.version
     ALTER genes SET STORAGE EXTERNAL,
     ALTER samples SET STORAGE EXTERNAL,

@@ -41,12 +41,14 @@ CREATE TRIGGER retire_placement AFTER DELETE ON omics_store.version
 """
 
 SHARD = """
--- `home` identifies the coordinator's database, and `writer` its transaction.
+-- `home` identifies the coordinator's database, and `writer` its transaction. `base` is the part
+-- with the same genes of the version's base.
 CREATE TABLE omics_store.part (
     id     uuid PRIMARY KEY,
     owner  name NOT NULL DEFAULT current_user,
     home   text NOT NULL,
-    writer bigint NOT NULL
+    writer bigint NOT NULL,
+    base   uuid
 );
 CALL omics_sealed.protect('omics_store.part', 'owner = (SELECT omics_sealed.caller())',
                           'owner = (SELECT omics_sealed.caller())');

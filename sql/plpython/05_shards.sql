@@ -72,7 +72,7 @@ BEGIN
                     CREATE USER MAPPING FOR PUBLIC SERVER pgomics_shard_%1$s OPTIONS (%3$s)',
                    shard, server, login);
     FOR remote IN SELECT * FROM (VALUES
-        ('omics_store', 'part', 'id uuid, home text, writer bigint'),
+        ('omics_store', 'part', 'id uuid, home text, writer bigint, base uuid'),
         ('omics_store', 'part_row', 'part uuid, position integer, cells bytea'),
         ('omics_store', 'part_request', 'part uuid, shard text, digest text, request bytea'),
         ('omics_internal', 'part_answer', 'answer bytea'),
@@ -92,9 +92,13 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     shards integer[];
     parts uuid[];
+    base omics_internal.placement;
 BEGIN
+    SELECT p.* INTO base FROM omics_internal.placement AS p, omics_store.version AS v
+    WHERE v.id = place.version AND p.version = v.base AND p.retired_by IS NULL;
     SELECT array_agg(id ORDER BY id), array_agg(gen_random_uuid()) INTO shards, parts
-    FROM (SELECT id FROM omics_internal.shard FOR KEY SHARE) AS registered;
+    FROM (SELECT id FROM omics_internal.shard WHERE base.shards IS NULL OR id = ANY (base.shards)
+          FOR KEY SHARE) AS registered;
     IF shards IS NULL THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE = 'there are no shards',
             HINT = 'An administrator adds them with omics.add_shard.';
@@ -102,8 +106,8 @@ BEGIN
     PERFORM omics_sealed.blame(shards);
     INSERT INTO omics_internal.placement VALUES (version, shards, parts);
     FOR i IN 1 .. cardinality(shards) LOOP
-        EXECUTE format('INSERT INTO omics_sealed.part_%s VALUES ($1, $2, $3)', shards[i])
-            USING parts[i], omics_sealed.home(), pg_current_xact_id()::text::bigint;
+        EXECUTE format('INSERT INTO omics_sealed.part_%s VALUES ($1, $2, $3, $4)', shards[i])
+            USING parts[i], omics_sealed.home(), pg_current_xact_id()::text::bigint, base.parts[i];
     END LOOP;
     RETURN cardinality(shards);
 END $$;
@@ -288,14 +292,21 @@ END;
 CREATE OR REPLACE FUNCTION omics_internal.distributed_rows(version bigint)
 RETURNS SETOF omics_store.expression
 LANGUAGE plpgsql STABLE PARALLEL RESTRICTED ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    own record;
 BEGIN
-    IF EXISTS (SELECT FROM omics_internal.placement AS p
-               WHERE p.version = $1 AND p.retired_by IS NULL) THEN
+    SELECT v.n_genes, v.n_samples, v.base, v.filler, b.n_genes AS n_base_genes INTO own
+    FROM omics_internal.placement AS p JOIN omics_store.version AS v ON v.id = p.version
+         LEFT JOIN omics_store.version AS b ON b.id = v.base
+    WHERE p.version = $1 AND p.retired_by IS NULL;
+    IF FOUND THEN
         RETURN QUERY
         SELECT e.version, e.position, e.n, e.mean, e.sd, e.min, e.max, e.gene,
-               omics_internal.floats(r.cells)
-        FROM omics_internal.fetch(
-                 $1, 1, (SELECT v.n_genes FROM omics_store.version AS v WHERE v.id = $1), NULL) AS r,
+               omics_internal.after_base(omics_internal.floats(b.cells), own.filler,
+                                         omics_internal.floats(r.cells), own.n_samples)
+        FROM omics_internal.fetch($1, 1, own.n_genes, NULL) AS r
+             LEFT JOIN (SELECT * FROM omics_internal.fetch(own.base, 1, own.n_base_genes, NULL)
+                        WHERE own.base IS NOT NULL) AS b ON b.position = r.position,
              LATERAL (SELECT * FROM omics_store.expression AS x
                       WHERE x.version = $1 AND x.position = r.position OFFSET 0) AS e;
     END IF;

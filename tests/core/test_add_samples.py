@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import pgomics
+from tests.support import value
 
 numbers = itertools.count()
 
@@ -64,6 +65,71 @@ def test_another_dataset_is_matched_by_gene_past_the_memory_limit(db, store):
         db.sql("SET LOCAL omics.memory_limit = '4MB'")
         old.add_samples(from_dataset=new)
     pd.testing.assert_frame_equal(old.to_pandas(), expected)
+
+
+@pytest.mark.parametrize("absent", [np.nan, 0.0])
+def test_many_additions_give_what_storing_all_at_once_would(either_db, store, absent):
+    rng = np.random.default_rng(1)
+    table = table_of(either_db, [(f"g{g}", f"s{s}", 5) for g in range(3) for s in range(10, 26)])
+    dataset = either_db.create_dataset(table, table, absent="zero" if absent == 0 else "missing")
+    expected, n_versions = dataset.to_pandas(), []
+    for step in range(6):
+        genes = [f"g{g}" for g in 1 + rng.permutation(9)[:4]]
+        new = pd.DataFrame(rng.normal(1e3, 1, (4, 2)), genes, [f"a{step}", f"b{step}"])
+        new.iloc[0, 0] = np.nan
+        dataset.add_samples(from_dataset=store(new, genes, new.columns, on=either_db))
+        order = list(dict.fromkeys([*expected.index, *genes]))
+        expected = pd.concat([x.reindex(order, fill_value=absent) for x in (expected, new)], axis=1)
+        whole = store(expected, order, expected.columns, on=either_db)
+        for form in "to_pandas", "genes", "samples":
+            pd.testing.assert_frame_equal(
+                getattr(dataset, form)(), getattr(whole, form)(), rtol=1e-12
+            )
+        for form in "matrix", "cells":
+            stored = (
+                either_db.sql(f"SELECT * FROM omics.{form}(%s)", [d.name]) for d in (dataset, whole)
+            )
+            pd.testing.assert_frame_equal(*stored)
+        for column in "n_missing", "minimum", "maximum", "looks_like":
+            assert dataset.info[column] == whole.info[column]
+        n_versions.append(versions_of(either_db, table))
+    assert n_versions == [2, 2, 2, 1, 2, 2]
+
+
+def versions_of(db, name):
+    counted = """SELECT count(*) FROM omics_store.version AS v
+                 JOIN omics_store.dataset AS d ON d.id = v.dataset WHERE d.name = %s"""
+    return value(db, counted, name)
+
+
+def test_the_first_samples_are_not_written_again_and_every_engine_sees_them(db, store):
+    values = np.random.default_rng(2).normal(size=(40, 12))
+    dataset, whole = store(values[:, :9]), store(values)
+    model, first = dataset.pca(k=2), dataset.info["version"]
+    dataset.quantize(levels=4)
+    dataset.add_samples(from_dataset=store(values[:, 9:], samples=["s9", "s10", "s11"]))
+    widths = "SELECT max(cardinality(expression)) FROM omics_store.expression WHERE version = %s"
+    assert value(db, widths, dataset.info["version"]) == 3
+    assert model.stale
+    bitmaps = "SELECT count(*) FROM omics_store.quantization WHERE version = %s"
+    assert value(db, bitmaps, first) == 0
+    for function, arguments in [
+        *(("correlate", {"engine": e}) for e in ("blas", "sql_v", "sql_i", "sql_l", "udf_i")),
+        *(("svd", {"k": 3, "engine": engine}) for engine in ("blas", "tvf", "sql")),
+        ("correlate", {"genes": ["g30", "g2", "g11"]}),
+        ("quantize", {"levels": 4}),
+    ]:
+        found, expected = (
+            db.call(function, dataset=d.name, **arguments).drop(
+                columns="quantization", errors="ignore"
+            )
+            for d in (dataset, whole)
+        )
+        order = list(found)[:2] if function == "correlate" else []
+        found, expected = (x.sort_values(order, ignore_index=True) for x in (found, expected))
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-9)
+    store(values, name=dataset.name)
+    assert versions_of(db, dataset.name) == 1
 
 
 def test_what_cannot_be_added_changes_nothing(db, store):

@@ -78,6 +78,27 @@ def test_the_same_calls_give_the_same_answers(db, twins, missing):
         assert fetches(db) > 0
 
 
+def test_added_samples_go_to_the_shards_beside_the_others(db, twins, rows_on_shards):
+    local, distributed = twins()
+    rng = np.random.default_rng(0)
+    for step in range(2):
+        new = pd.DataFrame(rng.normal(5, 1, (304, 2))).rename(index="g{}".format)
+        batch = db.load(new.add_prefix(f"new{step}_"), f"batch_{step}", layout="genes_in_rows")
+        for dataset in local, distributed:
+            dataset.add_samples(from_dataset=batch)
+    db.sweep_shards()
+    assert (rows_on_shards(), db.shards()["n_datasets"].tolist()) == ([303, 302], [1, 1])
+    for call in SPREAD + OTHERS:
+        assert_same(db, local, distributed, *call)
+    before = local.to_pandas()
+    db.gather_dataset(distributed)
+    db.distribute_dataset(local)
+    assert rows_on_shards() == [152, 152]
+    assert value(db, "SELECT count(*) FROM omics_store.version") == len(db.datasets())
+    for dataset in local, distributed:
+        pd.testing.assert_frame_equal(dataset.to_pandas(), before, check_exact=True)
+
+
 def test_little_memory_takes_several_panels(db, twins):
     local, distributed = twins(1500, 12)
     with db._session.connection.transaction():

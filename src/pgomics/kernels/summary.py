@@ -16,11 +16,24 @@ class Moments(NamedTuple):
     min: Floats
     max: Floats
 
+    @classmethod
+    def of_constant(cls, value: float, n_cells: int, count: int) -> "Moments":
+        """Of `count` rows that each hold `value` in `n_cells` cells."""
+        n = 0 if np.isnan(value) else n_cells
+        level = np.full(count, value if n else np.nan)
+        return cls(np.full(count, n), level, np.zeros(count), level, level)
+
     @property
     def sd(self) -> Floats:
         """With n − 1 in the denominator, so NaN below two cells."""
         sd: Floats = np.sqrt(self.squares / np.where(self.n > 1, self.n - 1, np.nan))
         return sd
+
+    def part(self, start: int, stop: int) -> "Moments":
+        return Moments._make(field[start:stop] for field in self)
+
+    def followed_by(self, other: "Moments") -> "Moments":
+        return Moments._make(map(np.concatenate, zip(self, other, strict=True)))
 
     def merge(self, other: "Moments") -> "Moments":
         """The moments of both sets of cells together, by the pairwise update of Chan et al."""

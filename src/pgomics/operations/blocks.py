@@ -41,28 +41,58 @@ DISTRIBUTED = GeneTable(
 )
 
 
+class Base(NamedTuple):
+    """Where the cells of a version's first samples lie. Later genes have `filler` there."""
+
+    key: int | str
+    n_genes: int
+    n_samples: int
+    filler: float
+
+
 class StoredGenes(NamedTuple):
-    """`key` is $1. `label` names them in an error."""
+    """`key` is $1. `n_samples` includes those of the `base`. `label` names them in an error."""
 
     db: Database
     table: GeneTable
     key: int | str
     n_samples: int
     label: str
+    base: Base | None = None
 
     def blocks(self, genes: Integers | range) -> Iterator[Block]:
         """A range stands for all the genes that are stored between its ends."""
         height = block_height(self.n_samples)
         for start in range(0, len(genes), height):
-            part = genes[start : start + height]
-            if isinstance(part, range):
-                wanted = np.arange(part.start, part.stop, part.step)
-                values = self._read(wanted, self.table.by_range, part[0] + 1, part[-1] + 1)
-            else:
-                values = self._read(part, self.table.by_list, (part + 1).astype(np.int32))
-            yield Block(start, values)
+            yield Block(start, self._read(genes[start : start + height]))
 
-    def _read(self, wanted: Integers, rows: str, *parameters: object) -> Floats:
+    def without_base(self) -> "StoredGenes":
+        """The cells of the samples that came after the base."""
+        n_before = self.base.n_samples if self.base else 0
+        return self._replace(n_samples=self.n_samples - n_before, base=None)
+
+    def _read(self, genes: Integers | range) -> Floats:
+        if self.base:
+            return self._joined(genes, self.base)
+        if isinstance(genes, range):
+            wanted = np.arange(genes.start, genes.stop, genes.step)
+            return self._query(wanted, self.table.by_range, genes[0] + 1, genes[-1] + 1)
+        return self._query(genes, self.table.by_list, (genes + 1).astype(np.int32))
+
+    def _joined(self, genes: Integers | range, base: Base) -> Floats:
+        values = np.empty((len(genes), self.n_samples))
+        first, last = np.hsplit(values, [base.n_samples])
+        last[:] = self.without_base()._read(genes)
+        of_base = self._replace(key=base.key, n_samples=base.n_samples, base=None)
+        if isinstance(genes, range) and genes[-1] < base.n_genes:
+            first[:] = of_base._read(genes)
+            return values
+        positions = np.asarray(genes)
+        known = positions < base.n_genes
+        first[known], first[~known] = of_base._read(positions[known]), base.filler
+        return values
+
+    def _query(self, wanted: Integers, rows: str, *parameters: object) -> Floats:
         db = self.db
         (row,) = db.query(
             f"""SELECT string_agg({self.table.cells}, '') AS cells,

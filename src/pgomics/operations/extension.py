@@ -1,7 +1,8 @@
-"""`omics.add_samples`: widens a dataset without pivoting again the samples that it has."""
+"""`omics.add_samples`: widens a dataset without reading or writing the cells that it has."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,15 +10,20 @@ import numpy as np
 
 from pgomics.errors import AlreadyExists, InvalidArgument, NotSupported, quoted_list
 from pgomics.kernels.arrays import Floats
+from pgomics.kernels.summary import Moments
 from pgomics.operations.arguments import operation
 from pgomics.operations.batches import Batch, Batches, one_row
+from pgomics.operations.blocks import block_height
 from pgomics.operations.database import Database
 from pgomics.operations.datasets import read_source, source_relation
-from pgomics.operations.matrix import Matrix, lock_own_dataset, open_matrix
+from pgomics.operations.matrix import Matrix, Statistics, lock_own_dataset, open_matrix
 from pgomics.operations.pivot import PivotOptions, open_pivot
 from pgomics.operations.relations import open_relation
 from pgomics.operations.scratch import ScratchMatrix
-from pgomics.operations.versions import NamedBlock, write_version
+from pgomics.operations.versions import Inherited, NamedBlock, write_version
+
+# Each addition writes the samples after the base again. Past this share of it, all make a new base.
+_MOST_ADDED = 0.25
 
 
 @operation
@@ -59,13 +65,7 @@ def _add(db: Database, name: str, source: str | None, from_dataset: str | None) 
         if samples:
             added = _held(db, blocks, len(genes), len(samples))
             stack.close()
-            n_genes = write_version(
-                db,
-                old.dataset_id,
-                old.samples + samples,
-                _side_by_side(old, genes, added, absent),
-                distribute=old.distributed,
-            ).n_genes
+            n_genes = _append(old, genes, samples, added, absent)
     if from_table and not from_own_table:
         _note_foreign_samples(old, origin, samples)
     return one_row(
@@ -85,26 +85,67 @@ def _held(db: Database, blocks: Iterable[Floats], n_genes: int, n_samples: int) 
     return held
 
 
-def _side_by_side(
-    old: Matrix, genes: list[str], added: ScratchMatrix, absent: float
-) -> Iterator[NamedBlock]:
-    """The old genes in their order, and then the new ones."""
+def _append(
+    old: Matrix, genes: list[str], samples: list[str], added: ScratchMatrix, absent: float
+) -> int:
+    """The old genes keep their order, and new ones follow. Gives their number."""
     row_of = dict(zip(genes, range(len(genes)), strict=True))
+    all_genes = list(dict.fromkeys(old.genes) | row_of)
+    rows = np.array([row_of.get(name, -1) for name in all_genes])
+    base = _lasting_base(old)
+    carried = old.samples[base.n_samples :] if base else old.samples
+    stored = old.stored.without_base() if base else old.stored
 
-    def widened(names: list[str], values: Floats) -> NamedBlock:
-        rows = np.array([row_of.pop(name, -1) for name in names])
-        new = np.where(rows[:, None] < 0, absent, added.take(rows.clip(0)))
-        return names, np.hstack([values, new])
+    def blocks() -> Iterator[NamedBlock]:
+        height = block_height(len(carried) + len(samples))
+        for start in range(0, len(all_genes), height):
+            part = rows[start : start + height]
+            values = np.full((len(part), len(carried) + len(samples)), absent)
+            before, after = np.hsplit(values, [len(carried)])
+            after[part >= 0] = added.take(part[part >= 0])
+            known = range(old.n_genes if carried else 0)[start : start + height]
+            for block in stored.blocks(known):
+                before[block.rows] = block.values
+            yield all_genes[start : start + height], values
 
-    height = max(1, 2**18 // (old.n_samples + added.width))
-    for block in old.blocks():
-        for start in range(0, len(block.values), height):
-            part = slice(start, start + height)
-            yield widened(old.genes[block.rows][part], block.values[part])
-    new_genes = list(row_of)
-    for start in range(0, len(new_genes), height):
-        names = new_genes[start : start + height]
-        yield widened(names, np.full((len(names), old.n_samples), absent))
+    write_version(
+        old.db,
+        old.dataset_id,
+        carried + samples,
+        blocks(),
+        distribute=old.distributed,
+        inherited=_inherit(base, len(all_genes), absent) if base else None,
+    )
+    old.db.execute("DELETE FROM omics_store.quantization WHERE version = $1", old.version)
+    return len(all_genes)
+
+
+def _lasting_base(old: Matrix) -> Matrix | None:
+    if old.base is None:
+        return old
+    version, n_genes, n_samples, _ = old.base
+    if old.n_samples - n_samples > _MOST_ADDED * n_samples:
+        return None
+    return replace(old, version=int(version), n_genes=n_genes, n_samples=n_samples, base=None)
+
+
+def _inherit(base: Matrix, n_genes: int, absent: float) -> Inherited:
+    def moments(stored: Statistics) -> Moments:
+        squares = np.nan_to_num(stored.sd**2 * (stored.n - 1))
+        return Moments(stored.n.astype(np.int64), stored.mean, squares, stored.min, stored.max)
+
+    n_new = n_genes - base.n_genes
+    of_new_genes = Moments.of_constant(absent, base.n_samples, n_new)
+    in_new_genes = Moments.of_constant(absent, n_new, base.n_samples)
+    query = "SELECT all_integers FROM omics_store.version WHERE id = $1"
+    return Inherited(
+        base.version,
+        absent,
+        base.samples,
+        moments(base.statistics("genes")).followed_by(of_new_genes),
+        moments(base.statistics("samples")).merge(in_new_genes),
+        bool(base.db.query(query, base.version)[0]["all_integers"]),
+    )
 
 
 def _note_foreign_samples(old: Matrix, origin: dict[str, Any], samples: list[str]) -> None:

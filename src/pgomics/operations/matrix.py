@@ -17,8 +17,9 @@ from pgomics.errors import (
 )
 from pgomics.kernels.arrays import Block, Floats, Integers
 from pgomics.kernels.rows import Rows
-from pgomics.operations.blocks import DISTRIBUTED, LOCAL, StoredGenes, damaged
+from pgomics.operations.blocks import DISTRIBUTED, LOCAL, Base, StoredGenes, damaged
 from pgomics.operations.database import Database
+from pgomics.sqlgen.storage import stored_rows
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR
 
 SYMBOL = "symbol"
@@ -50,6 +51,7 @@ class Matrix:
     maximum: float | None
     looks_like: str | None
     shards: list[str] | None
+    base: Base | None
 
     @property
     def owned(self) -> bool:
@@ -58,6 +60,16 @@ class Matrix:
     @property
     def distributed(self) -> bool:
         return self.shards is not None
+
+    @property
+    def stored(self) -> StoredGenes:
+        table = DISTRIBUTED if self.distributed else LOCAL
+        return StoredGenes(self.db, table, self.version, self.n_samples, self._label, self.base)
+
+    @property
+    def sql(self) -> str:
+        """A query with the columns of `omics_store.expression`."""
+        return stored_rows(self.version, distributed=self.distributed, has_base=bool(self.base))
 
     @cached_property
     def recipe(self) -> dict[str, Any] | None:
@@ -80,9 +92,7 @@ class Matrix:
 
         Values are C-contiguous and may be read-only. A block's `start` counts within `genes`.
         """
-        table = DISTRIBUTED if self.distributed else LOCAL
-        stored = StoredGenes(self.db, table, self.version, self.n_samples, self._label)
-        return stored.blocks(range(self.n_genes) if genes is None else genes)
+        return self.stored.blocks(range(self.n_genes) if genes is None else genes)
 
     def rows(self, genes: Integers | None = None) -> Rows:
         """For passes over all genes, or over those at these ascending positions."""
@@ -99,8 +109,7 @@ class Matrix:
         if self.shards and self.db.can_write:
             from pgomics.operations.shards.parts import shards_of
 
-            shape = self.n_genes, self.n_samples
-            shards = shards_of(self.db, self.version, shape, len(self.shards), genes)
+            shards = shards_of(self.stored, self.n_genes, len(self.shards), genes)
         return Rows((count, self.n_samples), blocks, self.db.workers, shards=shards)
 
     def read(self, genes: Integers | None = None) -> Floats:
@@ -211,14 +220,21 @@ def open_matrix(db: Database, dataset: str, owner: str | None = None) -> Matrix:
     (found,) = db.query("SELECT omics_internal.version_of($1, $2) AS version", dataset, owner)
     rows = db.query(
         """SELECT v.dataset AS dataset_id, d.name, d.owner, d.version, d.n_genes, d.n_samples,
-                  d.n_missing, d.minimum, d.maximum, d.looks_like, d.shards
+                  d.n_missing, d.minimum, d.maximum, d.looks_like, d.shards, v.base, v.filler
            FROM omics.datasets AS d JOIN omics_store.version AS v ON v.id = d.version
            WHERE v.id = $1::bigint AND v.n_genes > 0 AND v.n_samples > 0""",
         found["version"],
     )
     if not rows:
         raise damaged(f'dataset "{dataset}"')
-    return Matrix(db, **rows[0])
+    fields = rows[0]
+    filler = fields.pop("filler")
+    if fields["base"] is not None:
+        shape = "SELECT n_genes, n_samples FROM omics_store.version WHERE id = $1"
+        fields["base"] = Base(fields["base"], **db.query(shape, fields["base"])[0], filler=filler)
+        if filler is None or not 0 < fields["base"].n_samples < fields["n_samples"]:
+            raise damaged(f'dataset "{dataset}"')
+    return Matrix(db, **fields)
 
 
 def lock_own_dataset(db: Database, dataset: str, owner: str | None = None) -> Matrix:

@@ -25,6 +25,17 @@ class Version(NamedTuple):
     n_missing: int
 
 
+class Inherited(NamedTuple):
+    """The first samples of a new version, whose cells stay with the version `base`."""
+
+    base: int
+    filler: float
+    samples: list[str]
+    by_gene: Moments
+    by_sample: Moments
+    all_integers: bool
+
+
 class _Summarized(NamedTuple):
     genes: list[str]
     values: Floats
@@ -41,25 +52,30 @@ def write_version(
     recipe: Mapping[str, Any] | None = None,
     *,
     distribute: bool,
+    inherited: Inherited | None = None,
 ) -> Version:
-    """Store the blocks, point the dataset at them, and delete the version that it had."""
+    """Store the blocks, point the dataset at them, and delete what it no longer needs."""
     if not samples:
         raise InvalidData("the matrix has no samples")
-    check_shape(0, len(samples))
+    base, filler, first_samples = inherited[:3] if inherited else (None, None, [])
+    all_samples = [*first_samples, *samples]
+    check_shape(0, len(all_samples))
     check_names("sample", samples)
-    check_unique("sample", samples)
+    check_unique("sample", all_samples)
     (created,) = db.execute(
-        "INSERT INTO omics_store.version (dataset, owner) VALUES ($1, current_user) RETURNING id",
-        dataset_id,
+        """INSERT INTO omics_store.version (dataset, owner, base, filler)
+           VALUES ($1, current_user, $2::bigint, $3::float8) RETURNING id""",
+        *(dataset_id, base, filler),
     )
-    writer = _Writer(db, created["id"], list(samples), distribute)
+    writer = _Writer(db, created["id"], all_samples, distribute, inherited)
     db.workers.feed(_summarize, _pieces(blocks, len(samples)), writer.add)
     n_missing = writer.finish(recipe)
     db.execute("UPDATE omics_store.dataset SET version = $2 WHERE id = $1", dataset_id, writer.id)
     db.execute(
-        "DELETE FROM omics_store.version WHERE dataset = $1 AND id <> $2", dataset_id, writer.id
+        "DELETE FROM omics_store.version WHERE dataset = $1 AND id <> $2 AND id <> $3",
+        *(dataset_id, writer.id, base or writer.id),
     )
-    return Version(dataset_id, len(writer.genes), len(samples), n_missing)
+    return Version(dataset_id, len(writer.genes), len(all_samples), n_missing)
 
 
 def _pieces(blocks: Iterable[NamedBlock], n_samples: int) -> Iterator[NamedBlock]:
@@ -79,20 +95,32 @@ def _summarize(block: NamedBlock) -> _Summarized:
 
 
 class _Writer:
-    def __init__(self, db: Database, version: int, samples: list[str], distribute: bool) -> None:
+    def __init__(
+        self,
+        db: Database,
+        version: int,
+        samples: list[str],
+        distribute: bool,
+        inherited: Inherited | None,
+    ) -> None:
         self.db = db
         self.id = version
         self.samples = samples
         self.genes: list[str] = []
         self.by_sample: Moments | None = None
-        self.all_integers = True
-        self.parts = PartWriter(db, version, len(samples)) if distribute else None
+        self.inherited = inherited
+        self.all_integers = inherited.all_integers if inherited else True
+        self.own_samples = samples[len(inherited.samples) :] if inherited else samples
+        self.parts = PartWriter(db, version, len(self.own_samples)) if distribute else None
 
     def add(self, block: _Summarized) -> None:
         check_shape(len(self.genes) + len(block.genes), len(self.samples))
         check_names("gene", block.genes)
         self._check_values(block)
-        columns = self._statistics("genes", block.by_gene, len(self.genes)) | {"gene": block.genes}
+        by_gene, start = block.by_gene, len(self.genes)
+        if self.inherited:
+            by_gene = self.inherited.by_gene.part(start, start + len(block.genes)).merge(by_gene)
+        columns = self._statistics("genes", by_gene, start) | {"gene": block.genes}
         if self.parts:
             self.parts.add(block.values)
         else:
@@ -110,6 +138,8 @@ class _Writer:
         check_unique("gene", self.genes)
         if self.parts:
             self.parts.verify()
+        if self.inherited:
+            self.by_sample = self.inherited.by_sample.followed_by(self.by_sample)
         self.db.insert(
             "omics_store.sample",
             self._statistics("samples", self.by_sample, 0) | {"sample": self.samples},
@@ -155,9 +185,10 @@ class _Writer:
         if (np.fmax(-block.by_sample.min, block.by_sample.max) > LARGEST_VALUE).any():
             row, column = np.argwhere(np.abs(block.values) > LARGEST_VALUE)[0]
             value = block.values[row, column]
+            gene, sample = block.genes[row], self.own_samples[column]
             kind = "an infinite" if np.isinf(value) else "too large a"
             raise InvalidData(
-                f'gene "{block.genes[row]}" has {kind} value in sample "{self.samples[column]}"',
+                f'gene "{gene}" has {kind} value in sample "{sample}"',
                 detail=f"It is {value:g}; values must lie within ±{LARGEST_VALUE:g}.",
                 hint="Make it a missing cell. If it is the log of zero, add a pseudocount first.",
             )

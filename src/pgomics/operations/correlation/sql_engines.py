@@ -16,7 +16,6 @@ from pgomics.operations.database import Database, Row
 from pgomics.operations.work_tables import work_table
 from pgomics.sqlgen import correlation as sqlgen
 from pgomics.sqlgen.correlation import SqlEngineName
-from pgomics.sqlgen.storage import stored_rows
 
 CreateTable = Callable[[str, str], str]
 
@@ -198,7 +197,7 @@ def _source(selection: Selection) -> sqlgen.Source:
 
     matrix = selection.matrix
     return sqlgen.Source(
-        stored_rows(matrix.version, distributed=matrix.distributed),
+        matrix.sql,
         selection.axis == "genes",
         positions(selection.genes, matrix.n_genes),
         positions(selection.samples, matrix.n_samples),

@@ -20,7 +20,6 @@ from pgomics.operations.pca.sql_eigen import SqlEigenproblem, check_order
 from pgomics.operations.work_tables import work_table
 from pgomics.sqlgen import pca_rows
 from pgomics.sqlgen.pca_rows import RowSource
-from pgomics.sqlgen.storage import stored_rows
 
 # Smaller tiles repeat the work of spreading each row; larger ones outgrow the processor's cache.
 _GRAM_TILE = 25
@@ -117,7 +116,7 @@ class SqlRows:
 
 
 def _stored(chosen: Input, z: Standardization) -> RowSource:
-    stored = stored_rows(chosen.matrix.version, distributed=chosen.matrix.distributed)
+    stored = chosen.matrix.sql
     width = len(chosen.samples)
     positions = None if chosen.selection is None else (chosen.genes + 1).tolist()
     if z.axis == "genes":

@@ -55,6 +55,7 @@ def _distribute(matrix: Matrix) -> None:
     db.execute(
         "UPDATE omics_store.expression SET expression = NULL WHERE version = $1", matrix.version
     )
+    _drop_base(matrix)
 
 
 def _gather(matrix: Matrix) -> None:
@@ -71,3 +72,12 @@ def _gather(matrix: Matrix) -> None:
         )
         db.progress("fetching genes", block.rows.stop, matrix.n_genes)
     db.execute("SELECT omics_internal.retire($1)", matrix.version)
+    _drop_base(matrix)
+
+
+def _drop_base(matrix: Matrix) -> None:
+    """The version has just been given whole rows."""
+    if matrix.base:
+        unlink = "UPDATE omics_store.version SET base = NULL, filler = NULL WHERE id = $1"
+        matrix.db.execute(unlink, matrix.version)
+        matrix.db.execute("DELETE FROM omics_store.version WHERE id = $1", matrix.base.key)

@@ -11,21 +11,21 @@ from pgomics.errors import InvalidData, NotSupported
 from pgomics.kernels.arrays import Floats, Integers
 from pgomics.kernels.portable import from_bytes, to_bytes
 from pgomics.kernels.rows import Shards, checksum
+from pgomics.operations.blocks import Base, StoredGenes
 from pgomics.operations.database import Database, Row
 
 
-def shards_of(
-    db: Database, version: int, shape: tuple[int, int], n_shards: int, genes: Integers | None
-) -> Shards:
+def shards_of(stored: StoredGenes, n_genes: int, n_shards: int, genes: Integers | None) -> Shards:
     """Runs tasks on all genes, or on those at the positions `genes`."""
-    chosen = np.arange(shape[0]) if genes is None else genes
+    chosen = np.arange(n_genes) if genes is None else genes
     parts = [np.flatnonzero(chosen % n_shards == shard) for shard in range(n_shards)]
-    held = _ranges(shape[0], n_shards) if genes is None else [genes[part] for part in parts]
-    return Shards(parts, partial(_ask, db, db.query, version, shape[1], held))
+    held = _ranges(n_genes, n_shards) if genes is None else [genes[part] for part in parts]
+    db, version = stored.db, int(stored.key)
+    return Shards(parts, partial(_ask, db, db.query, version, stored.n_samples, stored.base, held))
 
 
 class PartWriter:
-    """Deals a version's genes out to all the registered shards."""
+    """Deals a version's genes out to the shards of its base, or else to all that there are."""
 
     def __init__(self, db: Database, version: int, n_samples: int) -> None:
         sweep(db)
@@ -46,7 +46,7 @@ class PartWriter:
     def verify(self) -> None:
         """Has each shard read back what it stored."""
         db, held = self._db, _ranges(self._n_genes, len(self._checksums))
-        ask = partial(_ask, db, db.execute, self._version, self._n_samples, held)
+        ask = partial(_ask, db, db.execute, self._version, self._n_samples, None, held)
         found = ask(checksum, self._n_samples, [([], [])] * len(held))
         names = shard_names(db.execute, self._version)
         for name, stored, sent in zip(names, found, self._checksums, strict=True):
@@ -81,6 +81,7 @@ def _ask(
     run: Callable[..., list[Row]],
     version: int,
     n_samples: int,
+    base: Base | None,
     held: Sequence[object],
     task: Callable[..., Any],
     width: int,
@@ -88,7 +89,7 @@ def _ask(
 ) -> list[Any]:
     """`serving.answer` reads these requests."""
     requests = [
-        to_bytes([db.limits, genes, n_samples, width, task, steps, arguments])
+        to_bytes([db.limits, genes, n_samples, base and base[1:], width, task, steps, arguments])
         for genes, (steps, arguments) in zip(held, work, strict=True)
     ]
     listed = ", ".join(f"${number}" for number in range(2, len(requests) + 2))

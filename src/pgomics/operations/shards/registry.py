@@ -64,7 +64,7 @@ def drop_shard(db: Database, *, name: str) -> None:
     # This waits for a distribution that is under way, so it comes before the count.
     db.execute("DELETE FROM omics_internal.shard WHERE name = $1", name)
     (used,) = db.execute(
-        """SELECT count(*) FROM omics_internal.placement
+        """SELECT count(*) FROM omics_internal.placement JOIN omics_store.dataset USING (version)
            WHERE $1::integer = ANY (shards) AND retired_by IS NULL""",
         known[name],
     )

@@ -6,14 +6,15 @@ from pgomics.errors import InvalidArgument, NotFound, PgomicsError, ServerError
 from pgomics.kernels.arrays import Block, Floats
 from pgomics.kernels.portable import from_bytes, to_bytes
 from pgomics.kernels.rows import Rows
-from pgomics.operations.blocks import PART, StoredGenes
+from pgomics.operations.blocks import PART, Base, StoredGenes
 from pgomics.operations.database import Database, Row
 
 
 def answer(db: Database) -> bytes:
     asked = db.execute(
-        """DELETE FROM omics_store.part_request
+        """DELETE FROM omics_store.part_request AS r
            RETURNING part::text, shard, request,
+                     (SELECT p.base::text FROM omics_store.part AS p WHERE p.id = r.part),
                      digest = (SELECT digest FROM omics_internal.installation) AS same_release"""
     )
     if len(asked) != 1:
@@ -31,11 +32,12 @@ def _run(db: Database, asked: Row) -> bytes:
             "pgomics is of another release than on the coordinator",
             hint="Run pgomics install --url URL on both.",
         )
-    (threads, memory), genes, n_samples, width, task, steps, arguments = from_bytes(
+    (threads, memory), genes, n_samples, base, width, task, steps, arguments = from_bytes(
         asked["request"]
     )
     genes = range(*genes) if isinstance(genes, list) else genes
-    stored = StoredGenes(db, PART, asked["part"], n_samples, "its part of the dataset")
+    base = base and Base(asked["base"], *base)
+    stored = StoredGenes(db, PART, asked["part"], n_samples, "its part of the dataset", base)
     db.query(
         """SELECT set_config(name, value, true)
            FROM (VALUES ('omics.threads', $1), ('omics.memory_limit', $2)) AS given (name, value)
