@@ -42,6 +42,15 @@ def test_names_and_every_digit_come_back(run, odd, tmp_path, options, read):
     pd.testing.assert_frame_equal(found, odd, check_names=False, check_exact=True)
 
 
+def test_an_export_in_several_parts_is_whole(run, study, frame, monkeypatch):
+    monkeypatch.setattr("pgomics.cli.data._EXPORTED_CELLS", 7 * 12)
+    run("export cli_study -o all.parquet")
+    assert pd.read_parquet("all.parquet").set_index("gene").equals(frame)
+    genes = list(frame.index[::-2])
+    run(f"export cli_study --genes {','.join(genes)} -o some.parquet")
+    assert pd.read_parquet("some.parquet").set_index("gene").equals(frame.loc[genes])
+
+
 def test_an_export_loads_as_the_same_dataset(run, odd, db):
     run("export cli_odd --long -o cells.tsv")
     run("load cells.tsv --name cli_again")

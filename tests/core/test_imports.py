@@ -37,7 +37,8 @@ def test_a_layer_imports_only_what_lies_below_it(layer):
     def allowed(name):
         top, second, *_ = *name.split("."), None
         if top == "pgomics":
-            return second in (layer, "errors", "__version__", *MAY_IMPORT[layer])
+            shared = ("errors", "__version__", *(() if layer in SERVER_SIDE else ("text",)))
+            return second in (layer, *shared, *MAY_IMPORT[layer])
         return layer not in SERVER_SIDE or top in sys.stdlib_module_names | SERVER_LIBRARIES
 
     paths = (PACKAGE / layer).rglob("*.py")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import pgomics
-from pgomics.client.survey import survey
+from pgomics.client.survey import surveying
 
 SCRIPT = "<script>alert('1')</script>"
 
@@ -27,7 +27,10 @@ class Page(HTMLParser):
 
 
 def findings(ds, prepare=True):
-    return survey(ds, None, None, prepare=prepare)
+    with surveying(ds, None, None) as survey:
+        found = survey.overview(prepare=prepare)
+        survey.search()
+    return found
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from pgomics import InvalidArgument, NotFound, PermissionDenied
@@ -44,6 +45,38 @@ def test_a_grant_lets_a_role_read_and_analyse_until_it_is_revoked(pair):
         with pytest.raises(NotFound):
             read()
     assert value(reader, "SELECT count(*) FROM omics.gene_bitmaps") == 0
+
+
+def test_an_object_of_anothers_never_stands_for_ones_own_of_that_name(pair):
+    owner, reader = pair
+    owner.grant_dataset("study", reader.role)
+    theirs, their_model = reader["study"], reader.model("study")
+    reader.sql(vertical("source"))
+    reader.sql("UPDATE source SET value = -value")
+    mine = reader.create_dataset("study", "source")
+    mine.annotate_samples(pd.DataFrame({"dose": 2.5}, mine.samples()["sample"]))
+    mine.pca(k=2)
+    other = reader.load(mine.to_pandas().add_prefix("new"), "other")
+    for change in (
+        theirs.refresh,
+        theirs.drop,
+        theirs.add_samples,
+        their_model.drop,
+        lambda: theirs.drop_annotation("dose"),
+        lambda: theirs.set_annotation_type("dose", "categorical"),
+        lambda: theirs.annotate_samples("source"),
+        lambda: other.add_samples(from_dataset=theirs),
+        lambda: reader.gather_dataset(theirs),
+    ):
+        with pytest.raises(PermissionDenied):
+            change()
+    assert mine.annotations()["type"].tolist() == ["numeric"]
+    assert reader.model("study").owner == reader.role
+    assert reader.derive_dataset("copy", theirs).to_pandas().equals(-mine.to_pandas())
+    assert their_model.project(theirs)["score"].tolist() == pytest.approx(
+        owner.pca_scores("study")["score"].tolist()
+    )
+    mine.drop_annotation("dose")
 
 
 def test_groups_and_ties(pair, analyst, new_role, admin):

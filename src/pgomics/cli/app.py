@@ -1,5 +1,7 @@
-"""Builds the command that was asked for, and only that: most take half a second to import."""
+"""Builds the command that was asked for, and only that: most import pandas and the driver."""
 
+import atexit
+import gc
 import importlib
 import signal
 import sys
@@ -16,9 +18,8 @@ from pgomics.cli.failures import INTERRUPTED, exit_on_failure
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # It cancels the query, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # It cancels as Ctrl-C does.
+    atexit.register(gc.freeze)  # Python's last collections take longer than most queries.
     try:
         if arguments[:1] == ["psql"]:
             from pgomics.cli.server import psql
@@ -70,7 +71,12 @@ def _add(app: typer.Typer, name: str, target: str) -> None:
     from pgomics.cli.binding import bind
 
     module, _, path = target.partition(":")
-    app.command(name)(bind(importlib.import_module(module), path))
+    gc.disable()  # Imports make many objects and no garbage.
+    try:
+        app.command(name)(bind(importlib.import_module(module), path))
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _print_version(asked: bool) -> None:

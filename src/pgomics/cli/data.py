@@ -1,6 +1,7 @@
 """Commands that move data in and out."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pgomics.client.dataset import Dataset
 from pgomics.client.frames import vertical
 
 FOR_PYTHON_ONLY = ("source", "genes", "samples")
+_EXPORTED_CELLS = 2_000_000  # At a time.
 _DATASET_COLUMNS = ["name", "n_genes", "n_samples", "n_missing", "looks_like", "owner", "source"]
 
 
@@ -47,10 +49,8 @@ def export(
         genes: Only these genes, by name or symbol.
         long: Write a row for each cell: gene, sample and value.
     """
-    wide = ds.to_pandas(genes)
-    step = max(1, 1_000_000 // wide.shape[1])
-    blocks = (wide.iloc[start : start + step] for start in range(0, max(len(wide), 1), step))
-    out.write(map(vertical if long else _with_index, blocks))
+    with closing(ds._wide_tables(genes, _EXPORTED_CELLS)) as tables:
+        out.write(map(vertical if long else _with_index, tables))
 
 
 def genes(ds: Dataset, out: Output) -> None:

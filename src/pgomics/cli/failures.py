@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pgomics import errors
+from pgomics.text import printable
 
 FAILED, NOT_RUNNING, INTERRUPTED, BROKEN_PIPE = 1, 3, 130, 141
 EXIT_CODES: dict[type[errors.PgomicsError], int] = {
@@ -45,8 +46,6 @@ def exit_on_failure(respell: Callable[[str], str] = str) -> Iterator[None]:
 
 def tell(**lines: str | None) -> None:
     """Write labelled lines to standard error, as psql does."""
-    from pgomics.report.text import printable
-
     for label, text in lines.items():
         if text:
             print(f"{label}:  " + "\n".join(map(printable, text.split("\n"))), file=sys.stderr)

@@ -16,7 +16,7 @@ from pgomics.cli.files import check_destination, whole_file
 from pgomics.cli.formats import binary, networks, text
 from pgomics.cli.terminal import Terminal
 from pgomics.errors import InvalidArgument
-from pgomics.report.text import counted
+from pgomics.text import counted
 
 Format = Literal["table", "tsv", "csv", "json", "parquet", "xlsx", "graphml", "edges"]
 

@@ -12,7 +12,7 @@ from pgomics.cli.terminal import Terminal
 from pgomics.client.connection import Connection
 from pgomics.client.dataset import Dataset
 from pgomics.client.frames import frame_from_batches
-from pgomics.report.text import counted
+from pgomics.text import counted
 
 # Their rows may not fit in memory.
 _STREAMED = ("correlate", "differential_correlation", "nlq", "all_biclusters", "pca_reconstruct")

@@ -9,7 +9,7 @@ from pgomics.cli.failures import FAILED, NOT_RUNNING, tell
 from pgomics.cli.terminal import Terminal
 from pgomics.embedded import EmbeddedServer
 from pgomics.errors import PgomicsError
-from pgomics.report.text import printable
+from pgomics.text import printable
 
 if TYPE_CHECKING:
     from pgomics.client.connection import Connection
@@ -67,7 +67,7 @@ def install(terminal: Terminal, url: str | None = None, plpython: bool | None = 
     """
     from pgomics.client import installer
 
-    url = url or os.environ.get("PGOMICS_URL") or EmbeddedServer().start().url
+    url = _bare_url(url)
     terminal.progress(_INSTALLING)
     installed = installer.install(url, plpython=plpython)
     terminal.pause()
@@ -84,8 +84,7 @@ def uninstall(url: str | None = None, drop_data: bool = False) -> None:
     """
     from pgomics.client import installer
 
-    url = url or os.environ.get("PGOMICS_URL") or EmbeddedServer().start().url
-    removed = installer.uninstall(url, drop_data=drop_data)
+    removed = installer.uninstall(_bare_url(url), drop_data=drop_data)
     print("pgomics is uninstalled" if removed else "pgomics is not installed here")
 
 
@@ -97,7 +96,7 @@ def doctor(url: str | None = None) -> None:
     """
     from pgomics.client.doctor import examine
 
-    findings = examine(url or os.environ.get("PGOMICS_URL") or EmbeddedServer().start().url)
+    findings = examine(_bare_url(url))
     for verdict, topic, text in findings:
         print(printable(f"{verdict:<8} {topic:<11} {text}"))
     if any(finding.verdict == "missing" for finding in findings):
@@ -126,6 +125,11 @@ def psql(arguments: list[str]) -> NoReturn:
         if option.envvar and (value := settings.get(option.keyword.decode())) is not None:
             environment[option.envvar.decode()] = str(value)
     os.execve(program, [program, *arguments], environment)
+
+
+def _bare_url(url: str | None) -> str:
+    """For commands that work whatever state the omics schema is in."""
+    return url or os.environ.get("PGOMICS_URL") or EmbeddedServer().start().url
 
 
 def _ready_url(terminal: Terminal) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from pgomics.cli.failures import tell
-from pgomics.report.text import printable
+from pgomics.text import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any, get_args
+from typing import get_args
 
 import pandas as pd
 
@@ -168,6 +168,8 @@ class AnnotationMethods(DatasetBase):
         columns: Sequence[str] | None,
         types: Mapping[str, AnnotationType] | None,
     ) -> pd.DataFrame:
+        from pgomics.readers.frames import frame_annotations, frame_texts
+
         choices = get_args(AnnotationType)
         if wrong := [type_ for type_ in (types or {}).values() if type_ not in choices]:
             raise InvalidArgument(
@@ -182,17 +184,11 @@ class AnnotationMethods(DatasetBase):
             )
         if key_column in frame:
             frame = frame.set_index(key_column)
-        frame = frame[list(columns or frame.columns)]
+        frame = frame[list(columns)] if columns else frame
         categories = frame.select_dtypes("category").columns
         declared: dict[str, AnnotationType] = dict.fromkeys(categories, "categorical")
-        texts = {name: _texts(frame[name]) for name in frame.columns}
+        keys, texts = frame_texts(frame.index), frame_annotations(frame)
         with self._session.database() as db:
             matrix = lock_own_dataset(db, self.name, self.owner)
-            keys = _texts(frame.index.to_series())
             stored = store_annotations(matrix, axis, keys, texts, {**declared, **(types or {})})
         return pd.DataFrame(stored)
-
-
-def _texts(values: "pd.Series[Any]") -> list[str | None]:
-    """Whole numbers stay whole, though a gap has made pandas hold them as floats."""
-    return [None if pd.isna(value) else str(value) for value in values.convert_dtypes()]

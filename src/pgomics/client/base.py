@@ -1,11 +1,12 @@
 """What the driver's methods are built on. Each topic adds its methods in a class of its own."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
 from pgomics.client.session import Session
+from pgomics.errors import PermissionDenied
 
 
 class Handle:
@@ -20,13 +21,16 @@ class Handle:
 
     def _arguments(self, function: str, given: Mapping[str, Any]) -> dict[str, Any]:
         taken = dict(self._session.signature(function).arguments)
-        implied = {name: value for name, value in self._implied().items() if name in taken}
-        named = {
-            name: value.name if isinstance(value, NamedHandle) else value
-            for name, value in given.items()
-            if name not in ("self", "into")
-        }
-        return implied | named
+        arguments = {name: value for name, value in self._implied().items() if name in taken}
+        arguments |= {name: value for name, value in given.items() if name not in ("self", "into")}
+        for name, value in list(arguments.items()):
+            if isinstance(value, NamedHandle):
+                arguments[name] = value.name
+                if key := next((k for k in (f"{name}_owner", "owner") if k in taken), None):
+                    arguments[key] = arguments.get(key) or value.owner
+                else:
+                    value._check_name_suffices(function)
+        return arguments
 
     def _call(self, function: str, given: Mapping[str, Any]) -> pd.DataFrame:
         """Call `omics.<function>`. A method passes `locals()` as its first act.
@@ -37,14 +41,28 @@ class Handle:
 
 
 class NamedHandle(Handle):
-    """Something stored under a name. As an argument of a method, it stands for that name."""
+    """Something stored under a name. As an argument of a method, it stands for itself."""
+
+    #: Its table in `omics_store`.
+    _kind: ClassVar[str]
 
     def __init__(self, session: Session, name: str, owner: str | None = None) -> None:
         super().__init__(session)
         self.name = name
         self.owner = owner
 
+    def _check_name_suffices(self, function: str) -> None:
+        """A function without `owner` would take the caller's own of that name in its place."""
+        query = "SELECT omics_internal.find(%s, %s, owner) FROM unnest(ARRAY[%s, NULL]) AS owner"
+        if self._session.sql(query, [self._kind, self.name, self.owner])["find"].nunique() > 1:
+            raise PermissionDenied(
+                f'omics.{function} cannot take {self._kind} "{self.name}" of role "{self.owner}"',
+                detail=f"It would take your own {self._kind} of that name.",
+            )
+
 
 class DatasetBase(NamedHandle):
+    _kind = "dataset"
+
     def _implied(self) -> dict[str, Any]:
-        return {"dataset": self.name, "owner": self.owner}
+        return {"dataset": self}

@@ -1,9 +1,10 @@
 """A stored dataset."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pandas as pd
 
 from pgomics.client.correlation import CorrelationMethods
@@ -15,11 +16,10 @@ from pgomics.client.ranked_biclusters import RankedBiclusterMethods
 from pgomics.client.report import ReportMethods
 from pgomics.client.session import Session
 from pgomics.errors import NotSupported
+from pgomics.operations.limits import MOST_CELLS
 from pgomics.operations.matrix import open_matrix
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from anndata import AnnData
 
 
@@ -78,23 +78,30 @@ class Dataset(
         """The rows of `omics.<function>` on this dataset, some thousands at a time."""
         return self._session.stream(function, self._arguments(function, arguments))
 
-    def to_pandas(self, genes: "Sequence[str] | None" = None) -> pd.DataFrame:
+    def to_pandas(self, genes: Sequence[str] | None = None) -> pd.DataFrame:
         """The matrix as genes × samples, NaN for a missing cell.
 
         Args:
             genes: Only these genes, by name or symbol.
         """
+        (whole,) = self._wide_tables(genes, MOST_CELLS)
+        return whole
+
+    def _wide_tables(
+        self, genes: Sequence[str] | None, most_cells: int
+    ) -> Generator[pd.DataFrame, None, None]:
+        """One or more runs of genes. A transaction stays open until the last has been taken."""
         with self._session.database(one_snapshot=True) as db:
             matrix = open_matrix(db, self.name, self.owner)
             db.memory_limit = 2**62  # The limit protects the server; this memory is the caller's.
-            positions = None if genes is None else matrix.gene_positions(list(genes))
-            index = matrix.genes if positions is None else [matrix.genes[p] for p in positions]
-            return pd.DataFrame(
-                matrix.read(positions),
-                index=pd.Index(index, name="gene"),
-                columns=pd.Index(matrix.samples, name="sample"),
-                copy=False,
-            )
+            chosen = np.arange(matrix.n_genes) if genes is None else matrix.gene_positions([*genes])
+            names = pd.Index(matrix.genes, name="gene")
+            samples = pd.Index(matrix.samples, name="sample")
+            step = max(1, most_cells // matrix.n_samples)
+            for part in np.split(chosen, range(step, len(chosen), step)):
+                is_whole = genes is None and len(part) == matrix.n_genes
+                values = matrix.read(None if is_whole else part)
+                yield pd.DataFrame(values, names[part], samples, copy=False)
 
     def to_anndata(self) -> "AnnData":
         """The matrix as samples × genes, with the annotations in `obs` and `var`."""
@@ -102,14 +109,14 @@ class Dataset(
             from anndata import AnnData
         except ImportError:
             raise NotSupported(
-                "the package anndata is not installed", hint="Run: pip install anndata"
+                "the package anndata is not installed", hint="Run: pip install 'pgomics[h5ad]'"
             ) from None
         values = self.to_pandas().to_numpy().T
         return AnnData(values, obs=self.sample_annotations(), var=self.gene_annotations())
 
     def refresh(self) -> pd.DataFrame:
         """Rebuild it from its source, and say what changed."""
-        return self._call("refresh_dataset", {"name": self.name})
+        return self._call("refresh_dataset", {"name": self})
 
     def add_samples(
         self, source: str | None = None, from_dataset: "str | Dataset | None" = None
@@ -124,7 +131,7 @@ class Dataset(
 
     def drop(self) -> None:
         """Delete it."""
-        self._call("drop_dataset", {"name": self.name})
+        self._call("drop_dataset", {"name": self})
 
     def __repr__(self) -> str:
         info = self.info

@@ -50,9 +50,8 @@ class Installation(NamedTuple):
 
 
 def read_installation(connection: psycopg.Connection[Any]) -> Installation | None:
-    if connection.execute("SELECT to_regclass('omics_internal.installation')").fetchone() == (
-        None,
-    ):
+    ((table,),) = connection.execute("SELECT to_regclass('omics_internal.installation')")
+    if table is None:
         return None
     row = connection.execute(
         "SELECT release, digest, plpython FROM omics_internal.installation"

@@ -34,6 +34,8 @@ class PcaModel(NamedHandle):
     It stands for one fit: once that is replaced in the database, its methods raise `Conflict`.
     """
 
+    _kind = "model"
+
     def __init__(self, session: Session, name: str, variance: pd.DataFrame) -> None:
         super().__init__(session, name)
         self.variance = variance
@@ -97,7 +99,6 @@ class PcaModel(NamedHandle):
 
     def project(self, dataset: str | DatasetBase, min_coverage: float = 0.5) -> pd.DataFrame:
         """The scores of another dataset's samples, as the rows of `omics.pca_project`."""
-        dataset_owner = dataset.owner if isinstance(dataset, DatasetBase) else None
         return self._call("pca_project", locals())
 
     def reconstruct(self, k: int | None = None, genes: Sequence[str] | None = None) -> pd.DataFrame:
@@ -107,7 +108,7 @@ class PcaModel(NamedHandle):
     def drop(self) -> None:
         """Delete it from the database."""
         self._implied()
-        self._call("drop_model", {"name": self.name})
+        self._call("drop_model", {"name": self})
 
     def plot(
         self,

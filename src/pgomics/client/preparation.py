@@ -1,19 +1,17 @@
 """Driver methods for derived datasets."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from pgomics.client.base import Handle, NamedHandle
-
-if TYPE_CHECKING:
-    from pgomics.client.dataset import Dataset
+from pgomics.client.base import Handle
+from pgomics.client.dataset import Dataset
 
 
 class PreparationMethods(Handle):
     def derive_dataset(
         self,
         name: str,
-        dataset: "str | Dataset",
+        dataset: str | Dataset,
         genes: Sequence[str] | None = None,
         samples: Sequence[str] | None = None,
         transform: str | Sequence[str] | None = None,
@@ -34,7 +32,7 @@ class PreparationMethods(Handle):
         replace: bool = False,
         distribute: bool = False,
         owner: str | None = None,
-    ) -> "Dataset":
+    ) -> Dataset:
         """Make a dataset from another: select, filter, normalize, impute, correct and collapse.
 
         Args:
@@ -61,12 +59,7 @@ class PreparationMethods(Handle):
             distribute: Store the cells on the shards.
             owner: Whose dataset to start from, if several of its name are shared with you.
         """
-        from pgomics.client.dataset import Dataset
-
-        given = {key: value for key, value in locals().items() if key != "Dataset"}
-        if isinstance(dataset, NamedHandle):
-            given["owner"] = owner or dataset.owner
         if transform is not None and not isinstance(transform, str):
-            given["transform"] = ", ".join(transform)
-        self._call("derive_dataset", given)
+            transform = ", ".join(transform)
+        self._call("derive_dataset", locals())
         return Dataset.open(self._session, name)

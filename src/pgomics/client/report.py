@@ -1,6 +1,8 @@
 """The report on a dataset."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -12,14 +14,12 @@ if TYPE_CHECKING:
     from pgomics.client.dataset import Dataset
 
 
+@dataclass
 class Report:
     """`html` is the page, and `findings` holds the tables in it."""
 
-    def __init__(self, findings: Findings) -> None:
-        from pgomics.report.study import render
-
-        self.findings = findings
-        self.html = render(findings)
+    findings: Findings
+    html: str
 
     def __repr__(self) -> str:
         return f"<Report on {self.findings.info['name']!r}>"
@@ -49,11 +49,16 @@ class ReportMethods(DatasetBase):
             collection: Gene sets to test the biclusters against.
             prepare: Filter, normalize and log raw counts first, and log linear intensities.
         """
-        from pgomics.client.survey import survey
+        from pgomics.client.survey import surveying
+        from pgomics.report import study
 
-        findings = survey(cast("Dataset", self), color, collection, prepare=prepare)
-        self._session.messages.progress("drawing", 0, 0)
-        report = Report(findings)
+        with ThreadPoolExecutor(1) as artist:  # It draws while the server searches.
+            with surveying(cast("Dataset", self), color, collection) as survey:
+                findings = survey.overview(prepare=prepare)
+                overview = artist.submit(study.overview, findings)
+                survey.search()
+            self._session.messages.progress("drawing", 0, 0)
+            report = Report(findings, study.render(findings, overview.result()))
         if path is not None:
             Path(path).expanduser().write_text(report.html, encoding="utf-8")
         return report

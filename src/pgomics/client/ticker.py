@@ -13,7 +13,6 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import make_conninfo
 
-from pgomics.client.connection import connect
 from pgomics.embedded import EmbeddedServer
 from pgomics.errors import PgomicsError
 
@@ -68,6 +67,8 @@ class Ticker:
                 if plpython:
                     connection.execute("CALL omics.run_jobs()")
                 else:
+                    from pgomics.client.connection import connect  # Spares an idle ticker pandas.
+
                     with connect(url) as db:
                         db.run_jobs()
         except (psycopg.Error, PgomicsError) as error:

@@ -21,10 +21,10 @@ from pgomics.readers.matrix import (
     RawMatrix,
     Reading,
     block_slices,
-    excerpt,
     gene_block,
 )
 from pgomics.readers.spool import SampleSpool
+from pgomics.text import excerpt
 
 RAW_LAYER = "raw"
 PROBE_PATIENCE_SECONDS = 10.0

@@ -14,13 +14,14 @@ from pgomics.readers.frames import FRAME_LABEL, frame_table, parquet_table
 from pgomics.readers.grid import Grid
 from pgomics.readers.header import find_header
 from pgomics.readers.lines import Lines
-from pgomics.readers.matrix import RawMatrix, Reading, excerpt
+from pgomics.readers.matrix import RawMatrix, Reading
 from pgomics.readers.series_matrix import read_series_matrix
 from pgomics.readers.several import read_several
 from pgomics.readers.soft import read_soft
 from pgomics.readers.tables import read_table
 from pgomics.readers.tenx import read_tenx, without_companions
 from pgomics.readers.workbook import open_sheet
+from pgomics.text import shortened
 
 TextFormat = Literal["series_matrix", "soft", "matrix_market", "table"]
 
@@ -55,7 +56,7 @@ def describe_source(source: Any) -> tuple[str, str | None]:
     if not paths:
         return type(source).__name__, None
     first = Path(os.path.abspath(paths[0]))
-    label = excerpt(first.name)[1:-1]
+    label = shortened(first.name)
     if len(paths) > 1:
         return f"{label} and {len(paths) - 1:,} more", None
     is_pattern = not os.path.exists(first) and re.search(r"[*?[]", str(paths[0]))

@@ -6,8 +6,9 @@ from pgomics.errors import InvalidData
 from pgomics.readers.grid import Columns, Grid
 from pgomics.readers.header import Table
 from pgomics.readers.limits import check_shape
-from pgomics.readers.matrix import GeneBlock, RawMatrix, counted
+from pgomics.readers.matrix import GeneBlock, RawMatrix
 from pgomics.readers.wide import read_genes_in_rows
+from pgomics.text import counted
 
 VERSIONS = ("#1.2", "#1.3")
 _NO_ANNOTATION = ("-666", "na", "NA")

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from pgomics.errors import InvalidData
 from pgomics.readers.limits import check_idle_lines
-from pgomics.readers.matrix import BLOCK_CELLS, Floats, Reading, counted, excerpt
+from pgomics.readers.matrix import BLOCK_CELLS, Floats, Reading
 from pgomics.readers.numbers import SPREADSHEET_ERROR, Numbers, is_ambiguous, looks_numeric
+from pgomics.text import counted, excerpt, shortened
 
 HEAD_CELLS = 12_000
 _MOST_SPELLINGS = 200
@@ -155,7 +156,7 @@ class Grid:
 
 def _bad_cell(cell: str, place: str, is_infinite: bool) -> InvalidData:
     shown = excerpt(cell)
-    as_missing = f"Pass missing='{shown[1:-1]}' to read it as a missing value"
+    as_missing = f"Pass missing='{shortened(cell)}' to read it as a missing value"
     if is_infinite:
         return InvalidData(f"value {shown} at {place} is infinite", hint=f"{as_missing}.")
     if looks_numeric(cell):

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 from pgomics.errors import InvalidArgument, InvalidData, nearest_hint, quoted_list
 from pgomics.readers.grid import Grid, Row
-from pgomics.readers.matrix import counted, excerpt
 from pgomics.readers.numbers import is_integer, looks_numeric
 from pgomics.readers.vocabulary import GENE_WORDS, NAME_WORDS
+from pgomics.text import counted, excerpt, shortened
 
 _PROBED_COLUMNS = 300
 
@@ -46,7 +46,7 @@ class Table:
         return self.names[column] or f"column {column + 1}"
 
     def describe_columns(self) -> str:
-        shown = (excerpt(self.title(column))[1:-1] for column in range(len(self.names)))
+        shown = (shortened(self.title(column)) for column in range(len(self.names)))
         return f"The columns are {quoted_list(shown, most=10)}."
 
     def cells(self, column: int) -> list[str]:

@@ -11,9 +11,9 @@ from pgomics.errors import InvalidArgument, InvalidData, quoted_list
 from pgomics.readers import vocabulary as words
 from pgomics.readers.grid import Columns
 from pgomics.readers.header import Table
-from pgomics.readers.matrix import excerpt
 from pgomics.readers.numbers import is_fraction, is_integer, looks_numeric
 from pgomics.readers.options import Layout
+from pgomics.text import excerpt
 
 
 def find_layout(table: Table) -> Layout:

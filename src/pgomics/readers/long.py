@@ -11,18 +11,11 @@ from pgomics.errors import InvalidData, quoted_list
 from pgomics.readers.grid import Columns
 from pgomics.readers.header import Table
 from pgomics.readers.limits import check_shape
-from pgomics.readers.matrix import (
-    Annotations,
-    Floats,
-    GeneBlock,
-    Integers,
-    RawMatrix,
-    excerpt,
-    gene_block,
-)
+from pgomics.readers.matrix import Annotations, Floats, GeneBlock, Integers, RawMatrix, gene_block
 from pgomics.readers.names import unique_names
 from pgomics.readers.numbers import blank_missing
 from pgomics.readers.spool import CellSpool, Positions
+from pgomics.text import excerpt
 
 
 def read_long(table: Table, columns: Columns) -> RawMatrix:

@@ -88,13 +88,3 @@ def extend_annotations(
             annotations[name] = [None] * length
     for name, column in annotations.items():
         column.extend(more[name] if name in more else [None] * added)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
-def excerpt(text: str) -> str:
-    """A cell or a name, quoted and short enough for a message."""
-    shown = text if len(text) <= 60 else f"{text[:57]}..."
-    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown) + '"'

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgomics.errors import InvalidData, quoted_list
-from pgomics.readers.matrix import Reading, counted, excerpt
+from pgomics.readers.matrix import Reading
+from pgomics.text import counted, excerpt
 
 UNNAMED = "unnamed"
 

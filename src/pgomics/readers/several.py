@@ -9,16 +9,9 @@ import numpy as np
 
 from pgomics.errors import InvalidData
 from pgomics.readers.files import stem_of
-from pgomics.readers.matrix import (
-    Annotations,
-    Floats,
-    RawMatrix,
-    Reading,
-    counted,
-    excerpt,
-    extend_annotations,
-)
+from pgomics.readers.matrix import Annotations, Floats, RawMatrix, Reading, extend_annotations
 from pgomics.readers.stacking import Stack
+from pgomics.text import counted, excerpt
 
 
 def read_several(

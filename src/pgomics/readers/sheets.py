@@ -19,13 +19,14 @@ from pgomics.readers.grid import Grid, Row
 from pgomics.readers.header import column_names, first_full_row
 from pgomics.readers.limits import MAX_GENES, check_shape
 from pgomics.readers.lines import Lines
-from pgomics.readers.matrix import Annotations, Reading, as_annotations, counted, excerpt
+from pgomics.readers.matrix import Annotations, Reading, as_annotations
 from pgomics.readers.names import check_storable, unique_names
 from pgomics.readers.numbers import SPREADSHEET_ERROR
 from pgomics.readers.options import ReadOptions
 from pgomics.readers.series_matrix import read_series
 from pgomics.readers.soft import entities, platform_columns
 from pgomics.readers.workbook import open_sheet
+from pgomics.text import counted, excerpt
 
 _NO_VALUE = ("NA", "N/A", "#N/A", "NaN", "nan")
 _LOCAL_NUMBER = re.compile(r"\d[,'\u00a0\u202f]\d|−")

@@ -11,11 +11,12 @@ from pgomics.readers.grid import Columns
 from pgomics.readers.header import Table
 from pgomics.readers.limits import check_idle_lines
 from pgomics.readers.lines import Lines
-from pgomics.readers.matrix import Annotations, RawMatrix, Reading, as_annotations, excerpt
+from pgomics.readers.matrix import Annotations, RawMatrix, Reading, as_annotations
 from pgomics.readers.names import unique_names
 from pgomics.readers.series_matrix import no_values
 from pgomics.readers.stacking import Stack
 from pgomics.readers.wide import read_genes_in_rows
+from pgomics.text import excerpt
 
 _TABLE_BEGIN = re.compile(r"!(platform|sample|dataset)_table_begin", re.IGNORECASE)
 _VALUE_FOR = re.compile(r"Value for \S+: (.*)")

@@ -16,8 +16,6 @@ from pgomics.readers.matrix import (
     GeneBlock,
     RawMatrix,
     Reading,
-    counted,
-    excerpt,
     extend_annotations,
 )
 from pgomics.readers.names import UniqueNames, check_storable, report_dates
@@ -26,6 +24,7 @@ from pgomics.readers.options import ReadOptions
 from pgomics.readers.sheets import Sheet, read_sheet, sample_annotations
 from pgomics.readers.symbols import mapped_symbols, own_symbols
 from pgomics.readers.vocabulary import COUNTER_ROWS
+from pgomics.text import counted, excerpt
 
 _BLOCKS_AHEAD = 4
 

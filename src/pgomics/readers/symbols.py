@@ -3,10 +3,11 @@
 import re
 
 from pgomics.errors import InvalidArgument, InvalidData, nearest_hint, quoted_list
-from pgomics.readers.matrix import Annotations, Reading, counted, excerpt
+from pgomics.readers.matrix import Annotations, Reading
 from pgomics.readers.names import report_dates
 from pgomics.readers.sheets import Sheet
 from pgomics.readers.vocabulary import GENE_WORDS, SYMBOL_WORDS
+from pgomics.text import counted, excerpt
 
 _ASSIGNMENT = "gene_assignment"  # Affymetrix: "accession // symbol // title // ... /// ..."
 _NO_SYMBOL = ("", "-", "---", "NA", "N/A", "#N/A", "EMPTY", "--Control", "--empty")

@@ -8,17 +8,11 @@ from pgomics.errors import quoted_list
 from pgomics.readers.grid import Batch, Columns
 from pgomics.readers.header import Table
 from pgomics.readers.limits import check_shape
-from pgomics.readers.matrix import (
-    Annotations,
-    GeneBlock,
-    RawMatrix,
-    excerpt,
-    extend_annotations,
-    gene_block,
-)
+from pgomics.readers.matrix import Annotations, GeneBlock, RawMatrix, extend_annotations, gene_block
 from pgomics.readers.names import unique_names
 from pgomics.readers.spool import SampleSpool
 from pgomics.readers.vocabulary import COUNTER_ROWS, SAMPLE_WORDS, TOTAL_WORDS
+from pgomics.text import excerpt
 
 
 def read_genes_in_rows(

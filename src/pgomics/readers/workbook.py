@@ -10,8 +10,9 @@ from typing import Any
 from pgomics.errors import InvalidArgument, InvalidData, nearest_hint, quoted_list
 from pgomics.readers.files import label_of, library_errors
 from pgomics.readers.grid import Grid, Row
-from pgomics.readers.matrix import Reading, excerpt
+from pgomics.readers.matrix import Reading
 from pgomics.readers.numbers import looks_numeric
+from pgomics.text import excerpt
 
 
 def open_sheet(path: Path, reading: Reading, first: bool = False) -> Grid:

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 import numpy as np
 import pandas as pd
 
-from pgomics.report.text import printable
+from pgomics.text import printable
 
 _MOST_LISTED = 4
 

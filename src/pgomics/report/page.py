@@ -89,6 +89,10 @@ def picture(figure: Figure, caption: str) -> Html:
     svg = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # The browser draws the text.
+        # Left to savefig, the layout would cost a whole drawing more.
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(svg, format="svg", dpi=120, metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
     image = f'<img src="{source}" alt="{escape(caption)}">'

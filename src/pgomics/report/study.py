@@ -10,21 +10,27 @@ from pgomics.report import page, plots
 from pgomics.report.cells import cell_text
 from pgomics.report.findings import Bicluster, Findings, Part
 from pgomics.report.page import Html
-from pgomics.report.text import counted
+from pgomics.text import counted
+
+Sections = dict[str, list[Html]]
 
 _SCALES = {"counts": "counts", "linear": "linear scale", "log": "log scale"}
 _MOST_ROWS = 12
 
 
-def render(findings: Findings) -> str:
-    info = findings.info
-    sections = {
+def overview(findings: Findings) -> Sections:
+    """The sections that do not wait for the biclusters."""
+    return {
         "Data": _section(findings.data, _data(findings)),
         "Sample quality": _section(findings.samples, _samples(findings)),
         "Principal components": _section(findings.pca, _pca(findings)),
         "Strongest pairs": _section(findings.pairs, _pairs(findings)),
-        "Top biclusters": _section(findings.biclusters, _biclusters(findings)),
     }
+
+
+def render(findings: Findings, overview: Sections) -> str:
+    info = findings.info
+    sections = overview | {"Top biclusters": _section(findings.biclusters, _biclusters(findings))}
     subtitle = f"From {info['source']} · pgomics {__version__} · {date.today()}"
     return page.document(info["name"], subtitle, sections)
 

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from html import escape
 from typing import BinaryIO
-from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from pgomics.cli.formats.text import as_text, is_number, joined, map_distinct
 from pgomics.errors import InvalidArgument, InvalidData
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_WHITE_SPACE = {code: f"&#{code};" for code in b"\t\n\r"}  # A parser would normalize them.
 
 
 def edge_list(tables: Iterable[pa.Table]) -> pa.Table:
@@ -40,14 +41,14 @@ def write_graphml(edges: pa.Table, out: BinaryIO) -> None:
     out.write(b'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
     out.write(b'<key id="name" for="node" attr.name="name" attr.type="string"/>\n')
     for key, name in enumerate(attributes):
-        kind = f'attr.name={quoteattr(name)} attr.type="{_graphml_type(edges[name].type)}"'
+        kind = f'attr.name={_attribute(name)} attr.type="{_graphml_type(edges[name].type)}"'
         out.write(f'<key id="e{key}" for="edge" {kind}/>\n'.encode())
     out.write(b'<graph edgedefault="undirected">\n')
     for name in _nodes(edges["source"], edges["target"]).to_pylist():
         data = f'<data key="name">{_content(name)}</data>'
-        out.write(f"<node id={quoteattr(name)}>{data}</node>\n".encode())
+        out.write(f"<node id={_attribute(name)}>{data}</node>\n".encode())
     for batch in filter(None, edges.to_batches(65_536)):
-        source, target = (map_distinct(as_text(end), quoteattr) for end in batch.columns[:2])
+        source, target = (map_distinct(as_text(end), _attribute) for end in batch.columns[:2])
         parts = ["<edge source=", source, " target=", target, ">"]
         for key, column in enumerate(batch.columns[2:]):
             text = as_text(column)
@@ -61,7 +62,11 @@ def write_graphml(edges: pa.Table, out: BinaryIO) -> None:
 def _content(text: str) -> str:
     if _NOT_IN_XML.search(text):
         raise InvalidData(f"XML cannot hold the name {text!r}", hint="Pass --format edges.")
-    return escape(text, {"\r": "&#13;"})
+    return escape(text).translate(_WHITE_SPACE)
+
+
+def _attribute(text: str) -> str:
+    return f'"{_content(text)}"'
 
 
 def _nodes(a: pa.ChunkedArray, b: pa.ChunkedArray) -> pa.Array:

@@ -61,9 +61,8 @@ def write_json(tables: Iterable[pa.Table], out: BinaryIO) -> None:
 
 def joined(lines: pa.Array, separator: str) -> Any:
     """The bytes of one or more lines, with the separator between them."""
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), separator)[
-        0
-    ].as_buffer()
+    (text,) = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), separator)
+    return text.as_buffer()
 
 
 def map_distinct(text: pa.Array, function: Callable[[str], str]) -> pa.Array:

@@ -1,5 +1,5 @@
 """Runs the analyses of a report, and keeps the SQL that repeats each."""
 
-from pgomics.client.survey.analyses import survey
+from pgomics.client.survey.analyses import surveying
 
-__all__ = ["survey"]
+__all__ = ["surveying"]

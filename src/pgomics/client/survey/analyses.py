@@ -1,6 +1,7 @@
 """The parts of a report, in one transaction that is rolled back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
@@ -9,7 +10,6 @@ import pandas as pd
 
 from pgomics.client.dataset import Dataset
 from pgomics.client.pictures import labelled
-from pgomics.client.server_errors import our_errors
 from pgomics.client.survey.recorder import Computed, Recorder, call_text, recording
 from pgomics.client.survey.scale import plan_scaling
 from pgomics.report.findings import Bicluster, Findings
@@ -21,31 +21,38 @@ _BICLUSTERS, _DRAWN_BICLUSTERS, _MOST_DRAWN_GENES = 10, 4, 300
 _MOST_COLORS = 11
 
 
-def survey(ds: Dataset, color: str | None, collection: str | None, *, prepare: bool) -> Findings:
-    connection = ds._session.connection
-    with our_errors(), ds._session.database(one_snapshot=True) as db:
+@contextmanager
+def surveying(ds: Dataset, color: str | None, collection: str | None) -> Iterator["Survey"]:
+    with ds._session.database(one_snapshot=True) as db:
         # Operations leave the caller's search path as they find it; this block must not hide it.
         db.query("SELECT set_config('search_path', $1, true)", db.caller_search_path)
-        with connection.transaction(force_rollback=True):
-            study = _Survey(ds, db.user)
-            study.check(color, collection)
-            study.describe(prepare=prepare)
-            study.compare_samples()
-            study.decompose()
-            study.choose_color(color)
-            study.correlate()
-            study.bicluster()
-            if collection is not None:
-                study.enrich(collection)
-            return study.findings
+        with ds._session.connection.transaction(force_rollback=True):
+            yield Survey(ds, db.user, color, collection)
 
 
-class _Survey:
-    def __init__(self, ds: Dataset, user: str) -> None:
-        self.ds, self.session, self.user = ds, ds._session, user
-        self.findings = Findings(ds.info)
+class Survey:
+    def __init__(self, ds: Dataset, user: str, color: str | None, collection: str | None) -> None:
+        self.ds, self.session, self.user, self.collection = ds, ds._session, user, collection
+        self.findings = Findings(ds.info, color=ds._color(color))
         self.annotations = ds.sample_annotations()
         self.labels = ds.gene_labels()
+        if collection is not None:  # An unknown name fails now, not after the analyses.
+            self.session.sql("SELECT omics_internal.find('collection', %s, NULL)", [collection])
+
+    def overview(self, *, prepare: bool) -> Findings:
+        """All but the biclusters, which `search` adds."""
+        self._describe(prepare=prepare)
+        self._compare_samples()
+        self._decompose()
+        if self.findings.color is None:
+            self._choose_color()
+        self._correlate()
+        return self.findings
+
+    def search(self) -> None:
+        self._bicluster()
+        if self.collection is not None:
+            self._enrich(self.collection)
 
     @property
     def on_dataset(self) -> dict[str, Any]:
@@ -54,13 +61,7 @@ class _Survey:
             "owner": None if self.ds.owner == self.user else self.ds.owner,
         }
 
-    def check(self, color: str | None, collection: str | None) -> None:
-        """Unknown names fail now, not after the analyses."""
-        self.ds._color(color)
-        if collection is not None:
-            self.session.sql("SELECT omics_internal.find('collection', %s, NULL)", [collection])
-
-    def describe(self, *, prepare: bool) -> None:
+    def _describe(self, *, prepare: bool) -> None:
         part, info = self.findings.data, self.findings.info
         part.statements.append(
             f"SELECT * FROM omics.datasets WHERE name = {literal(self.ds.name)};"
@@ -86,7 +87,7 @@ class _Survey:
                 "Pass prepare=False to analyse them as they are." if plan.arguments else None,
             )
 
-    def compare_samples(self) -> None:
+    def _compare_samples(self) -> None:
         tables = self.findings.samples.tables
         with recording(self.session, self.findings.samples, "sample quality") as sql:
             tables["statistics"] = statistics = sql.call("samples", **self.on_dataset)
@@ -102,7 +103,7 @@ class _Survey:
                 typical = statistics[["sample", "n", "mean", "sd"]].join(median_r, on="sample")
                 tables["typical"] = typical.sort_values("median_r", na_position="first")
 
-    def decompose(self) -> None:
+    def _decompose(self) -> None:
         tables = self.findings.pca.tables
         model = self._free_name("models", f"{self.ds.name[:40]}_report")
         with recording(self.session, self.findings.pca, "principal components") as sql:
@@ -115,16 +116,17 @@ class _Survey:
             if len(tables["scores"]) >= 10 * len(variance):  # Fewer samples cannot single one out.
                 tables["outliers"] = sql.call("pca_outliers", model=model, k=min(len(variance), 3))
 
-    def choose_color(self, name: str | None) -> None:
-        tests = self.findings.pca.tables.get("associations")
-        if name is None and tests is not None:
-            groups = self.annotations.select_dtypes("category").nunique()
-            too_fine = groups.index[(groups > _MOST_COLORS) | (2 * groups > len(self.annotations))]
-            tests = tests[(tests["component"] <= 2) & ~tests["annotation"].isin(too_fine)]
-            name = next(iter(tests.dropna(subset="p").nsmallest(1, "p")["annotation"]), None)
-        self.findings.color = None if name is None else self.annotations[name]
+    def _choose_color(self) -> None:
+        """The annotation that best explains one of the first two components."""
+        if (tests := self.findings.pca.tables.get("associations")) is None:
+            return
+        groups = self.annotations.select_dtypes("category").nunique()
+        too_fine = groups.index[(groups > _MOST_COLORS) | (2 * groups > len(self.annotations))]
+        tests = tests[(tests["component"] <= 2) & ~tests["annotation"].isin(too_fine)]
+        for name in tests.dropna(subset="p").nsmallest(1, "p")["annotation"]:
+            self.findings.color = self.annotations[name]
 
-    def correlate(self) -> None:
+    def _correlate(self) -> None:
         tables = self.findings.pairs.tables
         with recording(self.session, self.findings.pairs, "strongest pairs") as sql:
             by_spread = (
@@ -160,7 +162,7 @@ class _Survey:
             tables["strongest"] = labelled(pairs.head(_PAIRS), self.labels, "a", "b")
             tables["neighbors"] = labelled(neighbors, self.labels, "gene")
 
-    def bicluster(self) -> None:
+    def _bicluster(self) -> None:
         with recording(self.session, self.findings.biclusters, "biclusters") as sql:
             found = sql.call("bicluster", **self.on_dataset, top=_BICLUSTERS)
             if n_weak := int((found["p"] >= 0.05).sum()):
@@ -178,7 +180,7 @@ class _Survey:
                 drawn = Bicluster(row["rank"], genes, values, row["samples"])
                 self.findings.drawn_biclusters.append(drawn)
 
-    def enrich(self, collection: str) -> None:
+    def _enrich(self, collection: str) -> None:
         for drawn in self.findings.drawn_biclusters:
             part = drawn.enrichment
             with recording(self.session, part, f"gene sets of bicluster {drawn.rank}") as sql:

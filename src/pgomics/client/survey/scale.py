@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from pgomics.report.text import counted
+from pgomics.text import counted
 
 # Genes with a count in every sample; median-of-ratios has only them to go by.
 _LEAST_SHARE_ALWAYS_SEEN = 0.05

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from pgomics.report.plots import style
+from pgomics.text import counted
 
 _SIGNIFICANT_FDR = 0.05
 _MOST_COLORED_LINES = len(style.CATEGORIES)
@@ -150,7 +151,7 @@ def enrichment(results: pd.DataFrame, *, top: int = 15, ax: Axes | None = None) 
         color=np.where(fdr <= _SIGNIFICANT_FDR, style.BLUE, style.GREY),
         height=0.7,
     )
-    overlaps = [f"{count:,} gene{'s' * (count != 1)}" for count in best["overlap"]]
+    overlaps = [counted(count, "gene") for count in best["overlap"]]
     ax.bar_label(
         bars,
         overlaps,
