@@ -1,13 +1,14 @@
 """Runs the usual jobs of the topics named on the command line, or of all."""
 
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
 
 TOPICS = sorted(
-    path.stem
-    for path in Path(__file__).parent.glob("*.py")
-    if path.stem not in ("__main__", "harness")
+    module.name
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)])
+    if module.name not in ("__main__", "harness")
 )
 
 if unknown := set(sys.argv[1:]) - set(TOPICS):

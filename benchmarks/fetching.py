@@ -2,17 +2,11 @@
 
 import numpy as np
 
-from benchmarks.harness import expression_matrix, main, seconds
+from benchmarks.harness import binary_copy, expression_matrix, main, seconds
 
 
 def beside_copy(bench, job, ours, rows):
-    def binary_copy():
-        query = f"COPY (SELECT * FROM omics.{rows}) TO STDOUT (FORMAT binary)"
-        with bench.sql.cursor().copy(query) as copy:
-            for _ in copy:
-                pass
-
-    theirs = seconds(binary_copy)
+    theirs = seconds(lambda: binary_copy(bench.sql, f"omics.{rows}"))
     bench.compare(f"Fetch {job}", seconds(ours), "binary `COPY`", theirs, speedup=1 / 1.5)
 
 

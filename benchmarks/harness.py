@@ -53,6 +53,15 @@ def seconds(work, *, repeat=3, before=None):
     return statistics.median(times)
 
 
+def binary_copy(connection, source):
+    """Fetches the rows of a table or a call, and decodes nothing."""
+    with connection.cursor().copy(
+        f"COPY (SELECT * FROM {source}) TO STDOUT (FORMAT binary)"
+    ) as copy:
+        for _ in copy:
+            pass
+
+
 class Bench:
     """`sql` is a plain connection to the embedded server, and `db` the driver's."""
 
