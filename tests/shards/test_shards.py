@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -294,3 +295,10 @@ def test_a_request_can_name_only_what_is_marked():
     for name in "os.getcwd", "pgomics.kernels.rows.Rows":
         with pytest.raises(KeyError):
             from_bytes(b'{"name": "%s", "fields": []}\0' % name.encode())
+
+
+def test_the_command_line_tells_the_shard_from_the_coordinator(cluster):
+    command = [sys.executable, "-m", "pgomics", "shards", "add", "far", cluster.far.url]
+    before = cluster.db.shards()
+    subprocess.run([*command, "--replace", "--url", cluster.home.url], check=True)
+    pd.testing.assert_frame_equal(cluster.db.shards(), before)

@@ -111,7 +111,7 @@ COMMANDS = {name: command for group in GROUPS.values() for name, command in grou
 SUBCOMMANDS = {
     "server": {name: f"pgomics.cli.server:{name}" for name in ("start", "stop", "status", "url")},
     "shards": {
-        "add": _CONNECTION + "add_shard",
+        "add": "pgomics.cli.shards:add",
         "drop": _CONNECTION + "drop_shard",
         "list": _CONNECTION + "shards",
         "distribute": _CONNECTION + "distribute_dataset",
