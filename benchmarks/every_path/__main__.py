@@ -45,9 +45,7 @@ def milliseconds(took):
 
 
 def figure(value):
-    return (
-        f"{value:,.0f}" if value >= 9.95 else f"{value:.1f}" if value >= 0.095 else f"{value:.2f}"
-    )
+    return f"{value:,.0f}" if value >= 9.95 else f"{value:.2g}" if value >= 0.01 else "<0.01"
 
 
 def ratio(times, over):

@@ -19,7 +19,12 @@ _TARGETS = {(name,): command.target or "" for name, command in COMMANDS.items()}
 }
 _COMMANDS = {
     target.replace(":", ".").rpartition(".")[2]: words for words, target in _TARGETS.items()
-} | {"matrix": ("export",), "cells": ("export", "--long"), "run_job": ("jobs", "run-now")}
+} | {
+    "matrix": ("export",),
+    "cells": ("export", "--long"),
+    "run_job": ("jobs", "run-now"),
+    "add_shard": ("shards", "add"),
+}
 
 
 def _sql(study, call, arguments):
@@ -48,8 +53,7 @@ def _command_line(study, call, arguments):
     defaults = study.bench.db._session.signature(call.function).defaults
     words = list(_COMMANDS[call.function])
     for name, value in arguments.items():
-        named = name in defaults and (name != "dataset" or call.function == "schedule")
-        flag = [f"--{name.replace('_', '-')}"] * named
+        flag = [f"--{name.replace('_', '-')}"] * (name in defaults and name != "dataset")
         text = ",".join(value) if isinstance(value, list) else str(value)
         words += flag if value is True else [*flag, text]
     command = [sys.executable, "-m", "pgomics", *words, "--url", study.bench.url]
