@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import tarfile
 
 import numpy as np
@@ -34,6 +35,22 @@ def test_series_matrix_without_values_points_to_its_counts(write):
         read(path)
     counts = write("gene,GSM2,GSM1\nx,1,2\n", "counts.csv")
     assert read(counts, sample_sheet=path).sample_annotations["sex"] == ["M", "F"]
+
+
+@pytest.mark.parametrize(
+    ("text", "edit"),
+    [
+        (examples.SERIES_MATRIX, lambda text: re.sub(r"(?m)^!\w+", r'"\g<0>"', text)),
+        (examples.SERIES_MATRIX, "Study 9, final\n\n".__add__),
+        (examples.GDS, "Study 9, final\n".__add__),
+        (tabs("#1.3\n1|2|0|1\nid|s1|s2\ndose|5|2\nx|1.5|2\n"), "Study 9\n".__add__),
+        (examples.CDT, lambda text: re.sub(r"[GE]WEIGHT|[GA]ID", lambda m: m[0].lower(), text)),
+    ],
+    ids=["quoted", "titled series", "titled GDS", "titled GCT", "lower-case CDT"],
+)
+def test_a_format_is_known_after_editing(write, text, edit):
+    clean = read(write(text))
+    read(write(edit(text))).assert_equals(clean.genes, clean.samples, clean.values)
 
 
 def test_series_of_very_many_samples(write):

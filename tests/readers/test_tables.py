@@ -46,6 +46,9 @@ SAME_TABLE = {
     "group row": "group,x,x,y\n" + CLEAN,
     "units row": "gene,a,01005,c\n,-,-,-\n" + BODY,
     "total row": CLEAN + "Total,8.75,6,36.009\n",
+    "mean row": CLEAN + "Average,2.917,3,12.003\n",
+    "unnamed total row": CLEAN + ",8.75,6,36.009\n",
+    "rows below": CLEAN + "Sum,8.75,6,36.009\nMean,2.92,3,12\n,,,\nSource: our lab,,,\n",
     "typographic minus": CLEAN.replace("-2", "−2"),
 }
 
@@ -276,6 +279,32 @@ def test_a_sum_or_mean_of_the_samples_is_no_sample(write, total, samples):
     loaded = read(write(f"gene,Total,a,b,mean\nx,3,1,2,1.5\ny,{total},3,4,3.5\nz,5,5,,5\n"))
     assert loaded.samples == samples
     assert '"mean"' in loaded.notes
+
+
+@pytest.mark.parametrize("n_genes", [3, 997, 998, 999, 1000])
+def test_only_the_last_rows_close_a_table(write, n_genes):
+    """The first block ends at the thousandth line."""
+    rows = "".join(f"g{i},1,3\n" for i in range(n_genes))
+    closing = f"Total,{n_genes},{3 * n_genes}\nMean,1,3\n* in two runs,,\n"
+    assert len(read(write(f"gene,a,b\n{rows}{closing}")).genes) == n_genes
+    assert len(read(write(f"gene,a,b\n{rows}{closing}last,1,2\n")).genes) == n_genes + 4
+
+
+def test_last_rows_that_are_no_summary_are_genes(write):
+    loaded = read(write("gene,a,b\nspot 1,1,3\nspot 2,2,5\nx,1,1\n,7,7\nMEAN,9,9\nspot 3,,\n"))
+    assert loaded.genes == ["spot 1", "spot 2", "x", "unnamed", "MEAN", "spot 3"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sample;dose;runs;ACTB;GAPDH;TP53\ns1;0,5;a,b;1,5;2;3\ns2;2;1,2;1;2;3\n",
+        "gene;sample;value;dose;runs\nx;s1;1,5;0,5;a,b\ny;s1;2;0,5;a,b\nx;s2;1;2;1,2\ny;s2;3;2;1,2\n",
+        tabs("#1.3\n1|2|0|2\nid|s1|s2\ndose|0,5|2\nruns|a,b|1,2\nx|1,5|2\n"),
+    ],
+)
+def test_annotations_follow_the_decimal_mark(write, text):
+    assert read(write(text)).sample_annotations == {"dose": ["0.5", "2"], "runs": ["a,b", "1,2"]}
 
 
 def test_genes_are_named_after_their_coordinates(write):

@@ -103,7 +103,7 @@ class DelimitedGrid(Grid):
     def _split_lines(self) -> Iterator[Row]:
         lines = self._lines
         for line in lines:
-            if self._end_mark and line.lower().startswith(self._end_mark):
+            if self._end_mark and line.lstrip('" ').lower().startswith(self._end_mark):
                 self._is_ended = True
                 return
             number = lines.number

@@ -26,15 +26,17 @@ from pgomics.text import shortened
 TextFormat = Literal["series_matrix", "soft", "matrix_market", "table"]
 
 _OPENINGS: dict[TextFormat, str] = {
-    "series_matrix": r'"?!(series|sample)_',
-    "soft": r"\^(database|dataset|series|platform|sample|annotation)\b",
-    "matrix_market": r"%%MatrixMarket",
+    "soft": r"^\^(database|dataset|series|platform|sample|annotation)\b",
+    "series_matrix": r'^[" ]*!(series|sample)_',
+    "matrix_market": r"\A%%MatrixMarket",
 }
 
 
 def text_format(lines: Lines) -> TextFormat:
+    """A title may stand above the opening line."""
     start = lines.peek(1000).lstrip()
-    return next((f for f, opening in _OPENINGS.items() if re.match(opening, start, re.I)), "table")
+    found = (name for name, mark in _OPENINGS.items() if re.search(mark, start, re.I | re.M))
+    return next(found, "table")
 
 
 def is_path(source: object) -> bool:
@@ -113,6 +115,8 @@ def _read_file(path: Path, stem: str, reading: Reading) -> RawMatrix:
 
 
 def _read_grid(grid: Grid, stem: str) -> RawMatrix:
-    if grid.head and grid.head[0].cells[0] in gct.VERSIONS:
-        return gct.read_gct(grid)
+    for n_titles, row in enumerate(grid.head[:5]):
+        if row.cells[0] in gct.VERSIONS:
+            grid.take(n_titles)
+            return gct.read_gct(grid)
     return read_table(find_header(grid), stem)

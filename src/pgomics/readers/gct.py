@@ -20,17 +20,17 @@ def read_gct(grid: Grid) -> RawMatrix:
     version, sizes, header = grid.take(3)
     declared = " ".join(sizes.cells).split()
     n_sizes = 2 if version.cells[0] == VERSIONS[0] else 4
-    if len(declared) not in (2, n_sizes) or not all(
-        n.isdecimal() and len(n) < 19 for n in declared
-    ):
+    are_numbers = all(n.isdecimal() and len(n) < 19 for n in declared)
+    if len(declared) not in (2, n_sizes) or not are_numbers:
         raise InvalidData(f"{grid.place(sizes.line)} must hold the table's {n_sizes} sizes")
     unstated = (1, 0) if n_sizes == 2 else (0, 0)
     n_genes, n_samples, n_gene_fields, n_sample_fields = (*map(int, declared), *unstated)[:4]
     check_shape(grid.label, n_genes, n_samples)
     names = header.cells[: header.width]
     if len(names) != 1 + n_gene_fields + n_samples or not n_samples:
+        n_named = max(0, len(names) - 1 - n_gene_fields)
         raise InvalidData(
-            f"{grid.place(header.line)} names {counted(len(names) - 1 - n_gene_fields, 'sample')}"
+            f"{grid.place(header.line)} names {counted(n_named, 'sample')}"
             f" where {grid.row_word} {sizes.line} declares {n_samples:,}"
         )
     table = Table(grid, names, header.line, grid.take(min(n_sample_fields, 10_000)))

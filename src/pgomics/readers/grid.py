@@ -89,9 +89,12 @@ class Grid:
         yield from head
         yield from iter(self._next_row, None)
 
-    def batches(self, columns: Columns) -> Iterator[Batch]:
+    def settle_decimal_mark(self, columns: Columns) -> None:
         some = columns.values[:: max(1, len(columns.values) * len(self.head) // HEAD_CELLS)]
         self.numbers.settle([row.cell(column) for row in self.head for column in some])
+
+    def batches(self, columns: Columns) -> Iterator[Batch]:
+        self.settle_decimal_mark(columns)
         yield from self._batches(columns)
         if self._n_errors:
             self.reading.note(

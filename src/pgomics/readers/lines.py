@@ -51,7 +51,7 @@ class Lines:
         chunk = self._text[self._offset : end]
         if end_mark is None or end_mark[0] not in chunk:
             return chunk
-        mark = re.search(f"\n{re.escape(end_mark)}", f"\n{chunk}", re.IGNORECASE)
+        mark = re.search(f'\n[" ]*{re.escape(end_mark)}', f"\n{chunk}", re.IGNORECASE)
         return chunk[: mark.start()] if mark else chunk
 
     def skip(self, chunk: str) -> None:

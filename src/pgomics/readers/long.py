@@ -13,7 +13,7 @@ from pgomics.readers.header import Table
 from pgomics.readers.limits import check_shape
 from pgomics.readers.matrix import Annotations, Floats, GeneBlock, Integers, RawMatrix, gene_block
 from pgomics.readers.names import unique_names
-from pgomics.readers.numbers import blank_missing
+from pgomics.readers.numbers import Numbers, blank_missing
 from pgomics.readers.spool import CellSpool, Positions
 from pgomics.text import excerpt
 
@@ -36,8 +36,8 @@ def read_long(table: Table, columns: Columns) -> RawMatrix:
                 f"column {excerpt(table.title(column))} of {grid.label} has an empty name",
                 hint="Name the gene and the sample in every row.",
             )
-    traits = of_samples.annotations()
-    properties = {t: values for t, values in of_genes.annotations().items() if t not in traits}
+    traits = of_samples.annotations(grid.numbers)
+    properties = {t: c for t, c in of_genes.annotations(grid.numbers).items() if t not in traits}
     if unused := [title for title in titles if title not in traits and title not in properties]:
         grid.reading.note(f"left out, as they describe no gene or sample: {quoted_list(unused)}")
     blocks = _pivot(table, spool, list(genes), list(samples), properties)
@@ -67,9 +67,9 @@ class _Dependents:
             if not self._values[column].take(keys).equals(columns[column]):
                 del self._values[column]
 
-    def annotations(self) -> Annotations:
+    def annotations(self, numbers: Numbers) -> Annotations:
         return {
-            self._titles[column]: [value or None for value in values.to_pylist()]
+            self._titles[column]: numbers.with_points([cell or None for cell in values.to_pylist()])
             for column, values in self._values.items()
         }
 

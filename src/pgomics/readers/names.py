@@ -1,6 +1,7 @@
 """Makes names unique, and spots those that a spreadsheet has changed."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 import pyarrow as pa
@@ -26,22 +27,22 @@ class UniqueNames:
         self.names: list[str] = []
         self.originals: dict[int, str] = {}
         """What the renamed ones were called, by position."""
-        self._uses: dict[str, int] = {}
+        self._taken: set[str] = set()
+        self._repeats = Counter[str]()
 
     def add(self, names: list[str]) -> list[str]:
-        uses = self._uses
-        fresh = dict.fromkeys(names, 1)
-        if len(fresh) == len(names) and "" not in fresh and uses.keys().isdisjoint(fresh):
-            uses |= fresh
+        taken, fresh = self._taken, set(names)
+        if len(fresh) == len(names) and "" not in fresh and taken.isdisjoint(fresh):
+            taken |= fresh
             self.names += names
             return names
         unique: list[str] = []
         for original in names:
             name = stem = original or UNNAMED
-            while name in uses:
-                uses[stem] += 1
-                name = f"{stem}__{uses[stem]}"
-            uses[name] = 1
+            while name in taken:
+                self._repeats[stem] += 1
+                name = f"{stem}__{self._repeats[stem] + 1}"
+            taken.add(name)
             if name != original:
                 self.originals[len(self.names) + len(unique)] = original
             unique.append(name)
@@ -74,7 +75,8 @@ def unique_names(names: list[str]) -> list[str]:
 def check_storable(texts: Iterable[str | None], label: str) -> None:
     """PostgreSQL's text holds neither NUL nor half of a surrogate pair."""
     text = "\n".join(filter(None, texts))
-    if found := re.search("[\0\ud800-\udfff]", text):
+    is_plain = text.isascii() and "\0" not in text  # Far quicker to tell.
+    if not is_plain and (found := re.search("[\0\ud800-\udfff]", text)):
         start = text.rfind("\n", 0, found.start()) + 1
         raise InvalidData(
             f"{label} has a character that cannot be stored in {excerpt(text[start : found.end()])}"

@@ -22,6 +22,7 @@ _ONE_GROUP = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(
     r"[-+]?[1-9]\d{0,2}(?P<gap>[.,' \u00a0\u202f])\d{3}((?P=gap)\d{3})*((?!(?P=gap))[.,]\d+)?"
 )
+_WITH_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
 _INTEGER = re.compile(r"[-+]?\d+")
 
 
@@ -82,6 +83,13 @@ class Numbers:
             self._is_settled = True
         elif {m[1] for m in fractions} == {"."} and not any(map(is_integer, cells)):
             self.mark = "."  # points between thousands would leave the small values without one
+
+    def with_points(self, column: list[str | None]) -> list[str | None]:
+        """An annotation as it is stored: if it holds numbers, their decimal mark is a point."""
+        cells = filter(None, column)
+        if self.mark == "," and all(_WITH_COMMA.fullmatch(c) or self.is_missing(c) for c in cells):
+            return [cell and cell.replace(",", ".") for cell in column]
+        return column
 
     def parse_plain(self, cells: list[str]) -> list[float] | None:
         """The values of cells that are all finite numbers in the commonest spelling, at once."""

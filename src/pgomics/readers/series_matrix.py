@@ -15,7 +15,7 @@ from pgomics.readers.matrix import RawMatrix, Reading, as_annotations
 from pgomics.readers.wide import read_genes_in_rows
 
 _BEGIN = "!series_matrix_table_begin"
-_WANTED = re.compile(r'"?!(sample_|series_supplementary_file|series_matrix)', re.IGNORECASE)
+_WANTED = re.compile(r'[" ]*!(sample_|series_supplementary_file|series_matrix)', re.IGNORECASE)
 _END = "!series_matrix_table_end"
 
 
@@ -27,7 +27,8 @@ class Series(NamedTuple):
 
 def read_series(lines: Lines) -> Series:
     """Everything above the table."""
-    dialect = Dialect(next((c for c in lines.peek(1) if c in "\t,;"), TABS.separator))
+    first = re.search(r'!\w+[" ]*([\t,;])', lines.peek(1000))
+    dialect = Dialect(first[1]) if first else TABS
     attributes: list[tuple[str, list[str]]] = []
     files = []
     for line in lines:

@@ -3,6 +3,7 @@
 import re
 
 from pgomics.errors import InvalidData, quoted_list
+from pgomics.readers.closing import without_closing_rows
 from pgomics.readers.grid import Columns
 from pgomics.readers.header import Table
 from pgomics.readers.layout import find_layout, long_columns, wide_columns
@@ -13,7 +14,7 @@ from pgomics.readers.wide import read_genes_in_rows, read_samples_in_rows
 
 _CLUSTER_ROWS = ("EWEIGHT", "EORDER")
 _CLUSTER_COLUMNS = ("NAME", "GWEIGHT", "GORDER")
-_TREE_LEAF = re.compile(r"GENE\d+X")
+_TREE_LEAF = re.compile(r"GENE\d+X", re.IGNORECASE)
 
 
 def read_table(table: Table, stem: str) -> RawMatrix:
@@ -31,7 +32,7 @@ def read_table(table: Table, stem: str) -> RawMatrix:
     if not grid.head:
         raise InvalidData(f"{grid.label} has a header but no data", detail=table.describe_columns())
     if is_cluster:
-        return read_genes_in_rows(table, _cluster_columns(table))
+        return _read_genes(table, _cluster_columns(table))
     layout = find_layout(table)
     if layout == "long":
         columns = long_columns(table)
@@ -46,9 +47,15 @@ def read_table(table: Table, stem: str) -> RawMatrix:
     if layout == "samples_in_rows":
         reading.note("rows were read as samples, and columns as genes")
         return read_samples_in_rows(table, columns)
-    matrix = read_genes_in_rows(table, columns)
+    matrix = _read_genes(table, columns)
     if reading.options.value_column and all(name in MEASURE_WORDS for name in matrix.samples):
         matrix.samples = [stem]
+    return matrix
+
+
+def _read_genes(table: Table, columns: Columns) -> RawMatrix:
+    matrix = read_genes_in_rows(table, columns)
+    matrix.blocks = without_closing_rows(matrix.blocks, table.grid.reading)
     return matrix
 
 
@@ -62,26 +69,27 @@ def _is_cluster_table(table: Table) -> bool:
     """Whether the table follows Cluster and TreeView, as PCL and CDT files do."""
     first_cells = (row.cells[0] for row in (*table.extra_rows, *table.grid.head[:2]))
     return (
-        "GWEIGHT" in table.names
-        or (table.names[0] == "GID" and any(map(_TREE_LEAF.fullmatch, table.cells(0))))
-        or any(cell in _CLUSTER_ROWS for cell in first_cells)
+        "GWEIGHT" in map(str.upper, table.names)
+        or (table.names[0].upper() == "GID" and any(map(_TREE_LEAF.fullmatch, table.cells(0))))
+        or any(cell.upper() in _CLUSTER_ROWS for cell in first_cells)
     )
 
 
 def _take_cluster_rows(table: Table) -> None:
     """Every row down to EWEIGHT or EORDER describes the samples."""
-    marks = [place for place, cell in enumerate(table.cells(0), 1) if cell in _CLUSTER_ROWS]
+    marks = [place for place, cell in enumerate(table.cells(0), 1) if cell.upper() in _CLUSTER_ROWS]
     table.extra_rows += table.grid.take(max(marks, default=0))
-    if table.cells(0)[:1] == ["AID"] and table.grid.head[0].cells[-1].startswith("ARRY"):
+    first = [cell.upper() for row in table.grid.head[:1] for cell in row.cells]
+    if first[:1] == ["AID"] and first[-1].startswith("ARRY"):
         table.extra_rows += table.grid.take(1)
 
 
 def _cluster_columns(table: Table) -> Columns:
     """Every column up to the last of NAME, GWEIGHT and GORDER describes the genes."""
     names = table.names
-    if names[0] == "GID" and len(names) > 2:  # the leaf of the tree; the gene comes next
+    if names[0].upper() == "GID" and len(names) > 2:  # the leaf of the tree; the gene comes next
         table.name_column = 1
-    last = max((c for c, name in enumerate(names) if name in _CLUSTER_COLUMNS), default=0)
+    last = max((c for c, name in enumerate(names) if name.upper() in _CLUSTER_COLUMNS), default=0)
     columns = wide_columns(table, "genes_in_rows")
     values = [column for column in columns.values if column > last] or columns.values
     texts = [*columns.texts, *(column for column in columns.values if column < values[0])]

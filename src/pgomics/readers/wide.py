@@ -2,23 +2,22 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-import numpy as np
-
 from pgomics.errors import quoted_list
-from pgomics.readers.grid import Batch, Columns
+from pgomics.readers.closing import without_closing_rows
+from pgomics.readers.grid import Columns, Grid
 from pgomics.readers.header import Table
 from pgomics.readers.limits import check_shape
 from pgomics.readers.matrix import Annotations, GeneBlock, RawMatrix, extend_annotations, gene_block
 from pgomics.readers.names import unique_names
 from pgomics.readers.spool import SampleSpool
-from pgomics.readers.vocabulary import COUNTER_ROWS, SAMPLE_WORDS, TOTAL_WORDS
-from pgomics.text import excerpt
+from pgomics.readers.vocabulary import COUNTER_ROWS, SAMPLE_WORDS
 
 
 def read_genes_in_rows(
     table: Table, columns: Columns, no_annotation: Collection[str] = ()
 ) -> RawMatrix:
     """`no_annotation` is how the format writes an annotation that has no value."""
+    table.grid.settle_decimal_mark(columns)
     return RawMatrix(
         table.grid.label,
         [table.names[column] for column in columns.values],
@@ -33,7 +32,8 @@ def read_samples_in_rows(table: Table, columns: Columns) -> RawMatrix:
     samples: list[str] = []
     traits: Annotations = {}
     spool = SampleSpool(grid.reading)
-    for names, values, annotations in _named_rows(table, columns, ()):
+    rows = without_closing_rows(_named_rows(table, columns, ()), grid.reading)
+    for names, values, annotations in rows:
         extend_annotations(traits, len(samples), annotations, len(names))
         samples += names
         check_shape(grid.label, len(genes), len(samples))
@@ -68,51 +68,23 @@ def _column_annotations(table: Table, columns: Columns, empty: Collection[str]) 
     grid = table.grid
     titles = [row.cells[0] or f"{grid.row_word} {row.line}" for row in table.extra_rows]
     return {
-        title: _annotation([row.cell(column) for column in columns.values], empty)
+        title: _annotation(grid, [row.cell(column) for column in columns.values], empty)
         for title, row in zip(unique_names(titles), table.extra_rows, strict=True)
     }
 
 
-def _annotation(cells: Sequence[str], empty: Collection[str]) -> list[str | None]:
-    return [cell if cell and cell not in empty else None for cell in cells]
+def _annotation(grid: Grid, cells: Sequence[str], empty: Collection[str]) -> list[str | None]:
+    return grid.numbers.with_points([c if c and c not in empty else None for c in cells])
 
 
 def _named_rows(table: Table, columns: Columns, empty: Collection[str]) -> Iterator[GeneBlock]:
+    grid, doubt = table.grid, table.doubt
     titles = unique_names([table.title(column) for column in columns.texts[1:]])
-    totals = _Totals(table, len(columns.values))
-    has_counters = False
-    for batch in table.grid.batches(columns):
-        block = totals.leave_out(_as_block(batch, titles, empty))
-        has_counters = has_counters or not COUNTER_ROWS.isdisjoint(block.genes)
-        yield block
-    if table.doubt and not has_counters:
-        raise table.doubt
-
-
-def _as_block(batch: Batch, titles: list[str], empty: Collection[str]) -> GeneBlock:
-    names, *others = (texts.to_pylist() for texts in batch.texts)
-    annotations = {t: _annotation(cells, empty) for t, cells in zip(titles, others, strict=True)}
-    return GeneBlock(names, batch.values, annotations)
-
-
-class _Totals:
-    """Spots a spreadsheet's closing row: named as a total, and the sum of the rows above."""
-
-    def __init__(self, table: Table, n_columns: int) -> None:
-        self._reading = table.grid.reading
-        self._sums = np.zeros(n_columns)
-
-    def leave_out(self, block: GeneBlock) -> GeneBlock:
-        values = block.values
-        with np.errstate(all="ignore"):
-            sums = values.sum(axis=0)
-            self._sums += np.nansum(values, axis=0) if np.isnan(sums).any() else sums
-            if block.genes[-1] not in TOTAL_WORDS:
-                return block
-            is_sum = np.isclose(self._sums - values[-1], values[-1], rtol=1e-3, atol=1e-2)
-        name = excerpt(block.genes[-1])
-        if not (is_sum | np.isnan(values[-1])).all():
-            self._reading.note(f"row {name} was kept, as it is not the sum of the rows above")
-            return block
-        self._reading.note(f"row {name} was left out, as it is the sum of the rows above")
-        return block.without([len(values) - 1])
+    for texts, values in grid.batches(columns):
+        names, *others = (column.to_pylist() for column in texts)
+        if doubt and not COUNTER_ROWS.isdisjoint(names):
+            doubt = None
+        annotations = (_annotation(grid, cells, empty) for cells in others)
+        yield GeneBlock(names, values, dict(zip(titles, annotations, strict=True)))
+    if doubt:
+        raise doubt
