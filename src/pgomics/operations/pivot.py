@@ -10,14 +10,7 @@ from numpy.typing import NDArray
 from pgomics.errors import InvalidArgument, InvalidData
 from pgomics.kernels.arrays import Floats, Integers, Integers32
 from pgomics.kernels.pivot.cells import Aggregate, Kept, Spool, aggregate_by_cell
-from pgomics.kernels.pivot.keys import (
-    Group,
-    Keys,
-    half_of_pairs,
-    integer_groups,
-    text_groups,
-    text_spans,
-)
+from pgomics.kernels.pivot.keys import Keys, half_of_pairs, text_groups, text_spans
 from pgomics.operations.database import Database, Row
 from pgomics.operations.limits import LONGEST_NAME, check_names, check_shape, control_character
 from pgomics.operations.relations import Relation, as_caller
@@ -142,7 +135,7 @@ class Pivot:
             noun, key, keys = side
             numbered = []
             for chunk, count in zip(chunks, map(len, values), strict=True):
-                numbers = keys.number(self._groups(noun, key, chunk, count), count)
+                numbers = self._number(noun, key, keys, chunk, count)
                 numbered.append(numbers.astype(np.min_scalar_type(keys.count)))
             return numbered
 
@@ -152,14 +145,16 @@ class Pivot:
             self._unplaced.append((keep(genes), keep(samples), keep(cells)))
         check_shape(self._gene_keys.count, self._sample_keys.count)
 
-    def _groups(self, noun: str, key: sql.Key, chunk: Row, count: int) -> list[Group]:
+    def _number(self, noun: str, key: sql.Key, keys: Keys, chunk: Row, count: int) -> Integers32:
         source, paired = self._source, self._source.pairs_keys
         packed = chunk["genes" if paired else f"{noun}s"]
         if key.width:
-            keys = self._db.unpack(packed, np.int64)
-            if keys.min() == sql.NULL_KEY:
+            given = self._db.unpack(packed, np.int64)
+            if given.min() == sql.NULL_KEY:
                 raise self._null_key(*((source.gene, source.sample) if paired else (key,)))
-            return integer_groups(half_of_pairs(keys, high=noun == "gene") if paired else keys)
+            return keys.number_integers(
+                half_of_pairs(given, high=noun == "gene") if paired else given
+            )
         starts, lengths = text_spans(packed, NAME_SEPARATOR)
         if len(starts) != count:
             raise control_character(noun)
@@ -167,7 +162,7 @@ class Pivot:
             raise self._null_key(key)
         if lengths.max() > LONGEST_NAME:
             check_names(noun, packed.decode().split(NAME_SEPARATOR))
-        return list(text_groups(packed, starts, lengths))
+        return keys.number(text_groups(packed, starts, lengths), count)
 
     def _null_key(self, *keys: sql.Key) -> InvalidData:
         columns = " or ".join(f'"{key.column}"' for key in keys)

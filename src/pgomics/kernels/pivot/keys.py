@@ -4,7 +4,7 @@ This is NumPy, since importing Numba would take more memory than a small limit a
 A key is a column of 64-bit words: an integer is one, and text is padded with zeros.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from pgomics.kernels.arrays import Integers, Integers32, Mask, Words
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_TABLE_BITS = 10
 _FIRST_BYTES = np.array([2 ** (8 * n) - 1 for n in range(9)], np.uint64)
+_SERIAL_KEYS = 1 << 20
 _KEYS_PER_STEP = 1 << 15  # Keeps the intermediate arrays in cache.
 
 
@@ -22,10 +23,6 @@ class Group(NamedTuple):
 
     words: Words
     places: Integers | slice
-
-
-def integer_groups(keys: Integers) -> list[Group]:
-    return [Group(keys.view(np.uint64)[None], slice(None))]
 
 
 def half_of_pairs(pairs: Integers, *, high: bool) -> Integers:
@@ -61,8 +58,26 @@ class Keys:
         self.count = 0
         self._are_text = are_text
         self._tables: dict[int, _Table] = {}
+        self._by_serial_key = np.empty(0, np.int32)
 
-    def number(self, groups: list[Group], n_keys: int) -> Integers32:
+    def number_integers(self, keys: Integers) -> Integers32:
+        """Small ones, as a serial column has, are hashed only the first time."""
+        largest = int(keys.view(np.uint64).max())
+        if largest >= _SERIAL_KEYS:
+            return self._hash_integers(keys)
+        if (lacking := largest + 1 - len(self._by_serial_key)) > 0:
+            self._by_serial_key = np.pad(self._by_serial_key, (0, lacking), constant_values=-1)
+        numbers = self._by_serial_key.take(keys)
+        if numbers.min() < 0:
+            new = np.flatnonzero(np.bincount(keys[numbers < 0]))
+            self._by_serial_key[new] = self._hash_integers(new)
+            numbers = self._by_serial_key.take(keys)
+        return numbers
+
+    def _hash_integers(self, keys: Integers) -> Integers32:
+        return self.number([Group(keys.view(np.uint64)[None], slice(None))], len(keys))
+
+    def number(self, groups: Iterable[Group], n_keys: int) -> Integers32:
         numbers = np.empty(n_keys, np.int32)
         for words, places in groups:
             if len(words) not in self._tables:
