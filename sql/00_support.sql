@@ -50,9 +50,14 @@ BEGIN
             format('Its owners are %s.', array_to_string(owners, ', ')),
             format('Pass owner => %L, for instance.', owners[1]))::integer;
     END IF;
+    -- The names that have most of its runs of three letters.
     EXECUTE format($q$SELECT string_agg('"' || name || '"', ', ') FROM (
                           SELECT name FROM omics_store.%I GROUP BY name
-                          ORDER BY lower(name) = lower($1) DESC, max(id) DESC LIMIT 5) AS few$q$,
+                          ORDER BY lower(name) = lower($1) DESC,
+                              (SELECT count(*) FROM generate_series(1, least(length($1) - 2, 40)) i
+                               WHERE strpos(lower(name), substr(lower($1), i, 3)) > 0) DESC,
+                              max(id) DESC
+                          LIMIT 5) AS few$q$,
                    kind)
         INTO known USING name;
     -- PERFORM would quote its statement in the error's context.

@@ -91,6 +91,8 @@ def test_from_a_file_to_a_derived_dataset_and_back(run, frame, tmp_path):
         ("correlate cli_study --max-pairs 5", 6, "pass --max-pairs 435"),
         ("derive cli_study cli_study --where-samples age", 2, "KEY=VALUE"),
         ("export cli_study -f graphml", 2, "no pairs"),
+        ("export cli_study -o m.h5ad", 2, "cannot write a .h5ad file"),
+        ("drop-annotation cli_study sex", 3, '"group", "age"'),
         ("annotate cli_study", 2, "Pass --sample-sheet or --symbols."),
         ("load absent.csv", 3, "does not exist"),
         ("load bad.csv", 4, "Pass --missing ND "),
@@ -105,6 +107,21 @@ def test_mistakes_get_a_message_and_a_code(run, study, tmp_path, command, code, 
     finished = run(command.replace("./absent", str(tmp_path / "absent")), code)
     assert message in finished.err
     assert finished.out == ""
+
+
+def test_a_misspelt_name_gets_the_nearest_however_old(run, store):
+    for name in ("cli_leukemia", *(f"cli_later{n}" for n in range(5))):
+        store(np.eye(2), name=name)
+    assert 'include "cli_leukemia"' in run("genes cli_leukaemia", 3).err
+
+
+def test_annotations_are_retyped_and_dropped(run, store):
+    ds = store(np.eye(2))
+    ds.annotate_samples(pd.Series([5, 7], ["s0", "s1"], name="dose"))
+    run(f"set-annotation-type {ds.name} dose categorical")
+    assert ds.annotations()["type"].tolist() == ["categorical"]
+    run(f"drop-annotation {ds.name} dose")
+    assert ds.annotations().empty
 
 
 def test_hints_name_commands_in_place_of_sql_functions(run, store):

@@ -177,3 +177,13 @@ def test_a_closed_connection_says_so(url):
         pass
     with pytest.raises(pgomics.ServerError, match="closed"):
         db.datasets()
+
+
+def test_arguments_as_python_users_write_them(db, store):
+    ds = store(np.eye(3))
+    assert (ds.name in db, "absent" in db) == (True, False)
+    assert ds.to_pandas("g1").to_numpy().tolist() == [[0, 1, 0]]
+    ages = pd.Series([30, 40, 50], ["s0", "s1", "s2"], name="age")
+    ds.annotate_samples(ages)
+    older = db.derive_dataset(f"{ds.name}_old", ds, where_samples={"age": {"min": ages["s1"]}})
+    assert older.samples()["sample"].tolist() == ["s1", "s2"]

@@ -160,6 +160,12 @@ def test_the_commands(new_database, capsys):
     assert command("uninstall") == (0, "pgomics is not installed here\n")
 
 
+def test_a_user_can_neither_upgrade_nor_uninstall(url, new_role):
+    for change in (install, uninstall):
+        with pytest.raises(PermissionDenied, match="belongs to role"):
+            change(as_role(url, new_role()))
+
+
 def test_a_schema_of_the_same_name_is_not_ours_to_touch(new_database):
     url = new_database()
     value(url, "CREATE SCHEMA omics; CREATE VIEW omics.mine AS SELECT 7")

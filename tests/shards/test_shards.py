@@ -12,6 +12,7 @@ from psycopg.conninfo import make_conninfo
 
 import pgomics
 from pgomics import PgomicsError
+from pgomics.client.doctor import examine
 from pgomics.kernels.portable import from_bytes, to_bytes
 from tests.support import as_role, value, vertical, wait_until
 
@@ -189,6 +190,8 @@ def test_a_shard_that_is_down_is_named(db, cluster, twins, rows_on_shards):
             with pytest.raises(PgomicsError, match='shard "far" does not answer'):
                 call()
         assert len(local.pca().variance) == 10
+        found = [f.verdict for f in examine(cluster.home.url) if f.topic == "shards"]
+        assert found == ["missing", "ok"]
         distributed.drop()
     finally:
         cluster.far.start()

@@ -50,6 +50,8 @@ def bind(module: ModuleType, path: str) -> Callable[..., None]:
     output = _output_options() if "out" in wants else {}
     server = options_of(_server) if "db" in wants or "ds" in wants else {}
     everything = dataset | own | output | server
+    if clashes := own.keys() & (dataset | output | server).keys():
+        raise TypeError(f"{path} has arguments that the command line takes itself: {clashes}")
     if dataset:
         everything["owner"] = everything.pop("owner")  # Rarely needed, so it is listed last.
 

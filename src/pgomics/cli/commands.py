@@ -25,6 +25,10 @@ GROUPS = {
         "samples": Command("pgomics.cli.data:samples", "List a dataset's samples"),
         "annotate": Command(_DATASET + "annotate", "Add a sample sheet or gene symbols"),
         "annotations": Command(_DATASET + "annotations", "List a dataset's annotations"),
+        "set-annotation-type": Command(
+            _DATASET + "set_annotation_type", "Make one numeric or categorical"
+        ),
+        "drop-annotation": Command(_DATASET + "drop_annotation", "Delete an annotation"),
         "create": Command(_CONNECTION + "create_dataset", "Pivot a table into a dataset"),
         "derive": Command(_CONNECTION + "derive_dataset", "Filter, normalize and correct"),
         "refresh": Command(_CONNECTION + "refresh_dataset", "Rebuild from the source"),
@@ -94,6 +98,8 @@ GROUPS = {
         "bicluster-functions": Command(
             _CONNECTION + "bicluster_functions", "Count biclusters by function"
         ),
+        "grant-collection": Command(_CONNECTION + "grant_collection", "Share a collection"),
+        "revoke-collection": Command(_CONNECTION + "revoke_collection", "Stop sharing one"),
         "drop-collection": Command(_CONNECTION + "drop_collection", "Delete a collection"),
     },
     "Server": {

@@ -1,6 +1,7 @@
 """Turns what a user can get wrong into a message and an exit code."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -48,4 +49,6 @@ def tell(**lines: str | None) -> None:
     """Write labelled lines to standard error, as psql does."""
     for label, text in lines.items():
         if text:
-            print(f"{label}:  " + "\n".join(map(printable, text.split("\n"))), file=sys.stderr)
+            print(
+                f"{label}:  " + "\n".join(map(printable, re.split("\n\t?", text))), file=sys.stderr
+            )

@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import typer
 
-from pgomics.cli.commands import COMMANDS
+from pgomics.cli.commands import COMMANDS, SUBCOMMANDS
 from pgomics.errors import InvalidArgument
 
 _SHORT_FLAGS = {"output": "-o", "format": "-f", "k": "-k"}
@@ -25,14 +25,18 @@ _COMMON_HELP = {
     "owner": "Whose it is, if several of that name are shared with you.",
     "result": "The name of a stored result of bicluster.",
     "collection": "The name of a collection of gene sets.",
+    "role": "The role; omics_user stands for every user.",
     "if_exists": "Do nothing if there is none of that name.",
 }
 _OPTIONAL_ARGUMENT = "file"
 _SCALARS = (bool, int, float, Path)
 _COMMAND_OF = {
-    re.split("[.:]", command.target)[-1]: name
-    for name, command in COMMANDS.items()
-    if command.target
+    re.split("[.:]", target)[-1]: name
+    for name, target in (
+        *((name, command.target) for name, command in COMMANDS.items()),
+        *((f"{family} {n}", t) for family, some in SUBCOMMANDS.items() for n, t in some.items()),
+    )
+    if target
 }
 _SPELLING = re.compile(
     r"""  "[^"]*"  # A user's own text.

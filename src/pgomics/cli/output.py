@@ -28,6 +28,11 @@ _BY_SUFFIX: dict[str, Format] = {
     ".graphml": "graphml",
     ".edges": "edges",
 }
+# A TSV under such a name would mislead whatever opens it.
+_UNWRITTEN_SUFFIXES = (
+    *(".h5ad", ".h5", ".loom", ".mtx", ".gct", ".rds", ".xls", ".feather", ".jsonl", ".html"),
+    *(".pdf", ".png", ".svg", ".zip", ".bz2", ".xz", ".zst"),
+)
 _KEPT_KINDS = (
     *(pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean),
     *(pa.types.is_timestamp, pa.types.is_date, pa.types.is_null),
@@ -58,6 +63,11 @@ class Output:
         suffix = Path(str(output).lower().removesuffix(".gz")).suffix
         self.format = format or _BY_SUFFIX.get(suffix, "table" if self._on_screen else "tsv")
         self._protect_formulas = self.format == "csv" if spreadsheet is None else spreadsheet
+        if format is None and suffix in _UNWRITTEN_SUFFIXES:
+            raise InvalidArgument(
+                f"cannot write a {suffix} file",
+                hint=f"End its name in .tsv, {', '.join(_BY_SUFFIX)}, or one of them and .gz.",
+            )
         if self._path:
             check_destination(self._path)
         if self._on_screen and self.format in ("parquet", "xlsx"):
@@ -71,7 +81,7 @@ class Output:
         frames = chain([next(frames)], frames)  # Errors and progress come before the first rows.
         with ExitStack() as stack:
             out = stack.enter_context(whole_file(self._path)) if self._path else sys.stdout.buffer
-            if self._path and self._path.suffix == ".gz":
+            if self._path and self._path.suffix.lower() == ".gz":
                 out = cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "wb", 1, out)))
             if self.format == "table":
                 self._write_table(frames, out)

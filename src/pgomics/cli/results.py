@@ -33,13 +33,16 @@ def command_for_method(kind: type, name: str) -> Callable[..., None]:
     def rows_of_connection(db: Connection, out: Output, **options: Any) -> None:
         out.write(rows(db, options))
 
+    def action_on_dataset(ds: Dataset, **options: Any) -> None:
+        method(ds, **options)
+
     def action(db: Connection, terminal: Terminal, **options: Any) -> None:
         if made := method(db, **options):
             announce(terminal, made)
 
     command: Callable[..., None] = rows_of_dataset if kind is Dataset else rows_of_connection
     if inspect.signature(method).return_annotation in (None, Dataset, "Dataset"):
-        command = action
+        command = action_on_dataset if kind is Dataset else action
     command.__doc__ = method.__doc__
     return forwards(method)(command)
 

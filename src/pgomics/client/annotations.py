@@ -175,7 +175,13 @@ class AnnotationMethods(DatasetBase):
             raise InvalidArgument(
                 f'there is no type "{wrong[0]}"', hint=nearest_hint(wrong[0], choices)
             )
-        frame = frame.rename(columns=str)
+        if not isinstance(frame, pd.DataFrame | pd.Series):
+            raise InvalidArgument(
+                f"source must be a table's name or a DataFrame, not a {type(frame).__name__}",
+                hint="To read a file, use annotate.",
+            )
+        frame = pd.DataFrame(frame).rename(columns=str)
+        columns = [columns] if isinstance(columns, str) else columns
         asked = [*(columns or []), *([key_column] if key_column != axis[:-1] else [])]
         if unknown := [name for name in asked if name not in (*frame, frame.index.name)]:
             raise NotFound(
@@ -191,4 +197,4 @@ class AnnotationMethods(DatasetBase):
         with self._session.database() as db:
             matrix = lock_own_dataset(db, self.name, self.owner)
             stored = store_annotations(matrix, axis, keys, texts, {**declared, **(types or {})})
-        return pd.DataFrame(stored)
+        return pd.DataFrame(stored, columns=list(Stored._fields))

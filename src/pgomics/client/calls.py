@@ -53,11 +53,19 @@ def table_name(connection: psycopg.Connection[Any], name: str) -> str:
     return identifier(*parts)
 
 
+def _listed(name: str, item: Any) -> Any:
+    if not hasattr(item, "tolist"):
+        raise InvalidArgument(f"{name} must hold JSON values, not {item!r}")
+    return item.tolist()
+
+
 def _plain(name: str, value: Any, type_: str) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
-    if value is None or type_ == "jsonb":
-        return value
+    if value is None:
+        return None
+    if type_ == "jsonb":  # NumPy's and pandas' values may stand at any depth.
+        return json.loads(json.dumps(value, default=lambda item: _listed(name, item)))
     if type_.endswith("[]"):
         if isinstance(value, str) or not isinstance(value, Iterable):
             value = [value]

@@ -60,6 +60,10 @@ class Connection(
 
     __getitem__ = dataset
 
+    def __iter__(self) -> Iterator[str]:
+        """The names of the datasets, for `name in db`."""
+        return iter(self.datasets()["name"])
+
     def create_dataset(
         self,
         name: str,

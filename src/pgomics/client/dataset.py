@@ -84,6 +84,7 @@ class Dataset(
         Args:
             genes: Only these genes, by name or symbol.
         """
+        genes = [genes] if isinstance(genes, str) else genes
         (whole,) = self._wide_tables(genes, MOST_CELLS)
         return whole
 

@@ -76,10 +76,23 @@ def _findings(connection: psycopg.Connection[Any]) -> Iterator[Finding]:
         ((n_jobs, late, failed),) = connection.execute(_JOBS)
         text = f"{n_jobs} scheduled, {late} overdue, {failed} failed last time"
         yield Finding("note" if late or failed else "ok", "jobs", text)
+        if in_server and is_superuser:
+            yield from _shards(connection)
         for (owners,) in connection.execute(_ORPHANS):
             if owners:
                 text = f"dropped roles left datasets: {owners}. CALL omics.reassign_owned(old, new)"
                 yield Finding("note", "owners", text)
+
+
+def _shards(connection: psycopg.Connection[Any]) -> Iterator[Finding]:
+    shards = connection.execute("SELECT id, name FROM omics_internal.shard ORDER BY name")
+    for number, name in shards.fetchall():
+        try:
+            with connection.transaction(), our_errors():
+                connection.execute("SELECT omics_sealed.blame(ARRAY[%s::integer])", [number])
+            yield Finding("ok", "shards", f'shard "{name}" answers')
+        except PgomicsError as error:
+            yield _lack("missing", "shards", error)
 
 
 def _python(connection: psycopg.Connection[Any], if_lacking: Verdict) -> Finding:
@@ -94,6 +107,5 @@ def _python(connection: psycopg.Connection[Any], if_lacking: Verdict) -> Finding
 
 
 def _lack(verdict: Verdict, topic: str, error: PgomicsError) -> Finding:
-    return Finding(
-        verdict, topic, " ".join(filter(None, [f"{error.message}.", error.detail, error.hint]))
-    )
+    text = " ".join(filter(None, [f"{error.message}.", error.detail, error.hint]))
+    return Finding(verdict, topic, " ".join(text.split()))

@@ -33,6 +33,10 @@ CREATE SCHEMA IF NOT EXISTS omics_store;
 CREATE SCHEMA IF NOT EXISTS omics_sealed;
 COMMENT ON SCHEMA omics IS 'pgomics: gene-expression analytics';
 """
+_OTHER_INSTALLER = """
+SELECT pg_get_userbyid(nspowner) FROM pg_namespace
+WHERE nspname = 'omics_internal' AND NOT pg_has_role(nspowner, 'USAGE')
+"""
 _UNSCHEDULE = """
 DO $$ BEGIN
     PERFORM cron.unschedule(jobid) FROM cron.job
@@ -118,10 +122,7 @@ def uninstall(url: str, *, drop_data: bool = False) -> bool:
         drop_data: Go ahead even if that deletes stored data, or views that use pgomics.
     """
     with our_errors(), psycopg.connect(url) as connection:
-        connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-        connection.execute("SET LOCAL search_path = pg_catalog, pg_temp")
-        connection.execute("SELECT pg_advisory_xact_lock(%s)", [_INSTALL_LOCK])
-        if read_installation(connection) is None:
+        if _begin_change(connection) is None:
             return False
         if not drop_data:
             _check_unused(connection)
@@ -132,6 +133,19 @@ def uninstall(url: str, *, drop_data: bool = False) -> bool:
             connection.execute(f"DROP SERVER {server} CASCADE")
         connection.execute(f"DROP SCHEMA IF EXISTS {', '.join(_SCHEMAS)} CASCADE")
     return True
+
+
+def _begin_change(connection: psycopg.Connection[Any]) -> Installation | None:
+    """Wait for any other installer, and give what it has left."""
+    connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+    connection.execute("SET LOCAL search_path = pg_catalog, pg_temp")
+    connection.execute("SELECT pg_advisory_xact_lock(%s)", [_INSTALL_LOCK])
+    for (installer,) in connection.execute(_OTHER_INSTALLER):
+        raise PermissionDenied(
+            f'pgomics in this database belongs to role "{installer}"',
+            hint="Connect as that role, or as a superuser.",
+        )
+    return read_installation(connection)
 
 
 def _check_unused(connection: psycopg.Connection[Any]) -> None:
@@ -152,12 +166,9 @@ def _check_unused(connection: psycopg.Connection[Any]) -> None:
 
 def _install(connection: psycopg.Connection[Any], plpython: bool | None) -> Installation:
     with connection.transaction():
-        connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-        connection.execute("SET LOCAL search_path = pg_catalog, pg_temp")
-        connection.execute("SET LOCAL check_function_bodies = off")
-        connection.execute("SELECT pg_advisory_xact_lock(%s)", [_INSTALL_LOCK])
         is_superuser = check_server(connection)
-        before = read_installation(connection)
+        before = _begin_change(connection)
+        connection.execute("SET LOCAL check_function_bodies = off")
         if plpython is None:
             plpython = before.plpython if before else is_superuser
         wanted = Installation(__version__, release.release_digest(), plpython)

@@ -24,5 +24,5 @@ def cell_text(value: object) -> str:
     if isinstance(value, Real):
         return f"{value:,.0f}" if 1e3 <= abs(float(value)) < 1e9 else f"{value:.4g}"
     if isinstance(value, pd.Timestamp):
-        return f"{value:%Y-%m-%d %H:%M}"
+        return f"{value:%Y-%m-%d %H:%M %Z}".rstrip()
     return printable(str(value))

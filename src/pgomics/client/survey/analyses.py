@@ -165,11 +165,6 @@ class Survey:
     def _bicluster(self) -> None:
         with recording(self.session, self.findings.biclusters, "biclusters") as sql:
             found = sql.call("bicluster", **self.on_dataset, top=_BICLUSTERS)
-            if n_weak := int((found["p"] >= 0.05).sum()):
-                which = "these" if n_weak == len(found) else f"the last {n_weak} of {len(found)}"
-                self.session.messages.notice(
-                    f"{which} may be chance: p, corrected for the search, is 0.05 or more"
-                )
             tables = self.findings.biclusters.tables
             tables["found"] = found.assign(genes=found["genes"].map(self._label_all))
             for row in found.head(_DRAWN_BICLUSTERS).to_dict("records"):
