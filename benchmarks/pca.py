@@ -92,7 +92,9 @@ def shapes(bench):
 def sql(bench):
     dataset, _, shape = stored(bench, 30_000, 100)
     gram = seconds(
-        lambda: bench.sql.execute("SELECT count(*) FROM omics.gram_matrix(%s)", [dataset.name])
+        lambda: bench.sql.execute(
+            "SELECT count(*) FROM omics.gram_matrix(%s, engine => 'sql')", [dataset.name]
+        )
     )
     ours = fit(bench, dataset, "engine => 'sql'")
     bench.compare(f"PCA, engine sql, {shape}", ours, "its Gram queries", gram, speedup=1 / 3)

@@ -53,17 +53,24 @@ CREATE OR REPLACE FUNCTION omics.multiply(
     column_column text DEFAULT 'j', value_column text DEFAULT 'value')
 RETURNS TABLE (i integer, j integer, value float8) LANGUAGE sql STABLE
 BEGIN ATOMIC
+    -- Row i of AB is a weighted sum of rows of B. Adding up one row at a time spares a sort of all
+    -- the products.
     WITH l AS MATERIALIZED (SELECT * FROM omics_internal.matrix_cells($1, $4, $5, $6)),
-         r AS MATERIALIZED (SELECT * FROM omics_internal.matrix_cells($2, $4, $5, $6))
-    SELECT CASE WHEN $3 THEN r.j ELSE l.i END, CASE WHEN $3 THEN l.i ELSE r.j END,
-           sum(l.value * r.value)
-    FROM l JOIN r ON r.i = l.j
+         r AS MATERIALIZED (SELECT m.i, array_agg(m.j) AS places, array_agg(m.value) AS cells
+                            FROM omics_internal.matrix_cells($2, $4, $5, $6) AS m GROUP BY m.i)
+    SELECT CASE WHEN $3 THEN cell.j ELSE terms.i END, CASE WHEN $3 THEN terms.i ELSE cell.j END,
+           cell.value
+    FROM (SELECT l.i, array_agg(ROW(l.value, r.places, r.cells))
+          FROM l JOIN r ON r.i = l.j GROUP BY l.i) AS terms (i, weighted),
+         LATERAL (SELECT product.j, sum(product.value)
+                  FROM (SELECT unnest(places), weight * unnest(cells)
+                        FROM unnest(weighted) AS (weight float8, places integer[], cells float8[])
+                  ) AS product (j, value) GROUP BY product.j) AS cell (j, value)
     WHERE (SELECT CASE WHEN width IS NOT DISTINCT FROM height THEN true ELSE omics_internal.fail(
                       '22000', format('matrix %s has %s columns, but %s has %s rows',
                                       $1, coalesce(width, 0), $2, coalesce(height, 0)),
                       NULL, 'If a last row or column is all zero, give it one cell.') END
            FROM (SELECT max(l.j) FROM l) AS of_a (width), (SELECT max(r.i) FROM r) AS of_b (height))
-    GROUP BY l.i, r.j
     ORDER BY 1, 2;
 END;
 COMMENT ON FUNCTION omics.multiply IS

@@ -97,19 +97,19 @@ COMMENT ON FUNCTION omics.wilkinson_shift IS
 'The eigenvalue of the matrix {{a, b}, {b, c}} that is nearer to c.';
 
 CREATE OR REPLACE FUNCTION omics.gram_matrix(
-    dataset text, center text DEFAULT 'gene', owner text DEFAULT NULL)
+    dataset text, center text DEFAULT 'gene', engine text DEFAULT 'blas', owner text DEFAULT NULL)
 RETURNS TABLE (i integer, j integer, value float8)
 LANGUAGE sql STABLE AS 'operation pca.gram_matrix';
 COMMENT ON FUNCTION omics.gram_matrix IS
 'The samples x samples matrix X''X of a centred dataset, by sample position: step 1 of the SVD.
-center: as in omics.svd.';
+center: as in omics.svd. engine: blas or sql.';
 
-CREATE OR REPLACE FUNCTION omics.tridiagonalize(matrix regclass)
+CREATE OR REPLACE FUNCTION omics.tridiagonalize(matrix regclass, engine text DEFAULT 'tvf')
 RETURNS TABLE (i integer, j integer, value float8, t float8)
 LANGUAGE sql VOLATILE AS 'operation pca.tridiagonalize';
 COMMENT ON FUNCTION omics.tridiagonalize IS
 'Reduce a symmetric table (i, j, value) by Householder reflections: A = TBT''.
-value is B, and t is T.';
+value is B, and t is T. engine: tvf or sql.';
 
 CREATE OR REPLACE FUNCTION omics.qr_step(matrix regclass, shift float8 DEFAULT NULL)
 RETURNS TABLE (i integer, j integer, value float8, q float8)

@@ -102,11 +102,12 @@ def test_wilkinson_shift(db):
     assert db.wilkinson_shift(2, 2, 5) == pytest.approx(6)
 
 
-def test_following_the_paper_step_by_step(either_db, store, rng):
+@pytest.mark.parametrize("engines", [("sql", "sql"), ("blas", "tvf")])
+def test_following_the_paper_step_by_step(either_db, store, rng, engines):
     db, values = either_db, study(rng, 30, 5)
-    a = array(store(values, on=db).gram_matrix("sample_correlation"))
+    a = array(store(values, on=db).gram_matrix("sample_correlation", engines[0]))
     np.testing.assert_allclose(a, np.corrcoef(values.T))
-    reduced = db.tridiagonalize(table(db, a))
+    reduced = db.tridiagonalize(table(db, a), engines[1])
     b, v = array(reduced), array(reduced, "t")
     assert not np.triu(b, 2).any()
     for _ in range(15):
@@ -154,6 +155,19 @@ def test_eigen(db, engine, name):
     np.testing.assert_allclose(eigenvalues, np.linalg.eigvalsh(a)[::-1], atol=1e-13 * size)
     np.testing.assert_allclose(v.T @ v, np.eye(len(a)), atol=1e-11)
     np.testing.assert_allclose(a @ v, v * eigenvalues, atol=1e-11 * size)
+
+
+@pytest.mark.parametrize("name", HARD)
+def test_tridiagonalize(db, name):
+    a = np.array(HARD[name])
+    found = db.tridiagonalize(table(db, a))
+    b, t = array(found), array(found, "t")
+    np.testing.assert_allclose(t.T @ t, np.eye(len(a)), atol=1e-13)
+    np.testing.assert_allclose(t @ b @ t.T, a, atol=1e-13 * abs(a).max())
+
+
+def test_a_step_leaves_a_single_cell_alone(db):
+    assert db.qr_step(table(db, [[3.0]])).values.tolist() == [[1, 1, 3, 1]]
 
 
 def test_the_kernel_works_in_several_steps(rng):

@@ -53,8 +53,6 @@ class CorrelationMethods(DatasetBase):
             max_pairs: Refuse a result with more rows than this.
             against_owner: The owner of against, if several have a dataset of that name.
         """
-        if isinstance(against, DatasetBase):
-            against_owner = against_owner or against.owner
         return self._call("correlate", locals())
 
     def neighbors(

@@ -53,11 +53,14 @@ class MatrixMethods(Handle):
         """
         return self._call("multiply", locals())
 
-    def tridiagonalize(self, matrix: str, *, into: str | None = None) -> pd.DataFrame:
+    def tridiagonalize(
+        self, matrix: str, engine: Literal["tvf", "sql"] = "tvf", *, into: str | None = None
+    ) -> pd.DataFrame:
         """Reduce a symmetric matrix table by Householder reflections: A = TBTᵀ.
 
         Args:
             matrix: The table or view, with columns i, j and value.
+            engine: What computes it.
         """
         return self._call("tridiagonalize", locals())
 

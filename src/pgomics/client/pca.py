@@ -101,11 +101,18 @@ class PcaMethods(DatasetBase):
         """
         return self._call("pca_explain", locals())
 
-    def gram_matrix(self, center: Center = "gene", *, into: str | None = None) -> pd.DataFrame:
-        """The samples × samples matrix XᵀX, computed in SQL: the first step of the SVD.
+    def gram_matrix(
+        self,
+        center: Center = "gene",
+        engine: Literal["blas", "sql"] = "blas",
+        *,
+        into: str | None = None,
+    ) -> pd.DataFrame:
+        """The samples × samples matrix XᵀX: the first step of the SVD.
 
         Args:
             center: What is subtracted first. sample_correlation also scales each sample.
+            engine: What computes it.
         """
         return self._call("gram_matrix", locals())
 
@@ -235,10 +242,7 @@ class ModelMethods(MatrixMethods):
             dataset_owner: Whose dataset, if several of that name are shared with you.
             owner: Whose model, if several of that name are shared with you.
         """
-        given = dict(locals())
-        if isinstance(dataset, DatasetBase):
-            given["dataset_owner"] = dataset_owner or dataset.owner
-        return self._call("pca_project", given)
+        return self._call("pca_project", locals())
 
     def pca_reconstruct(
         self,

@@ -87,6 +87,14 @@ FROM {tables.reduction}
 WHERE i = step"""
 
 
+def load_bands(tables: Tables) -> str:
+    """B itself, as its diagonal $1 and off-diagonal $2, in units of $3."""
+    return f"""\
+INSERT INTO {tables.bands} (sweep, diagonal, off_diagonal)
+VALUES (0, ARRAY(SELECT omics_internal.in_units(unnest($1), $3)),
+        ARRAY(SELECT omics_internal.in_units(unnest($2), $3)) || 0::float8)"""
+
+
 def qr_sweep(tables: Tables) -> str:
     """Sweep $1: B − μI = QR, then RQ + μI, on the last block that is not yet diagonal.
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgomics.errors import LimitExceeded
-from pgomics.kernels.arrays import Floats, Integers32
+from pgomics.kernels.arrays import Floats, Integers, Integers32
 from pgomics.kernels.jit import kernel, subroutine
 from pgomics.kernels.pca.lanczos import Eigenpairs
 from pgomics.kernels.pca.standardization import EPSILON
@@ -31,21 +31,39 @@ class Rotations(NamedTuple):
 
 def householder_eigenpairs(matrix: Floats, count: int, workers: Workers) -> Eigenpairs:
     """The `count` largest eigenpairs. `matrix` is overwritten with the reflections."""
-    order = len(matrix)
-    unit = max(matrix.max(), -matrix.min()) or 1.0
-    matrix /= unit
-    negligible = EPSILON * np.einsum("ij,ij", matrix, matrix) ** 0.5
+    unit, negligible = _normalize(matrix)
     diagonal, off_diagonal = tridiagonalize(matrix, negligible, workers)
     rotations = diagonalize(diagonal, off_diagonal, negligible, workers)
-
     wanted = np.argsort(-diagonal, kind="stable")[:count]
+    return Eigenpairs(diagonal[wanted] * unit, _replay(wanted, rotations, matrix, workers))
+
+
+def reduction(matrix: Floats, workers: Workers) -> tuple[Floats, Floats, Floats]:
+    """B's diagonal and off-diagonal, and the columns of T, a row each. Overwrites `matrix`."""
+    unit, negligible = _normalize(matrix)
+    diagonal, off_diagonal = tridiagonalize(matrix, negligible, workers)
+    columns = _replay(np.arange(len(matrix)), [], matrix, workers)
+    return diagonal * unit, off_diagonal[:-1] * unit, columns
+
+
+def _normalize(matrix: Floats) -> tuple[float, float]:
+    """Divides by the largest entry. Returns that, and the size of rounding in what is left."""
+    unit = max(matrix.max(), -matrix.min()) or 1.0
+    matrix /= unit
+    return unit, EPSILON * np.einsum("ij,ij", matrix, matrix) ** 0.5
+
+
+def _replay(
+    wanted: Integers, rotations: list[Rotations], reflections: Floats, workers: Workers
+) -> Floats:
+    """The `wanted` columns of TQ, a row each."""
     groups = np.array_split(wanted, -(-len(wanted) // _VECTORS_PER_TASK))
     # Each group's vectors are columns, so that a rotation updates two contiguous rows.
-    vectors = [(np.arange(order)[:, None] == group).astype(np.float64) for group in groups]
+    vectors = [(np.arange(len(reflections))[:, None] == g).astype(np.float64) for g in groups]
     for recorded in reversed(rotations):
         workers.map(lambda columns, recorded=recorded: _rotate(columns, *recorded), vectors)  # type: ignore[misc]
-    workers.map(lambda columns: _reflect(columns, matrix), vectors)
-    return Eigenpairs(diagonal[wanted] * unit, np.concatenate([columns.T for columns in vectors]))
+    workers.map(lambda columns: _reflect(columns, reflections), vectors)
+    return np.concatenate([columns.T for columns in vectors])
 
 
 def tridiagonalize(matrix: Floats, negligible: float, workers: Workers) -> tuple[Floats, Floats]:

@@ -26,7 +26,7 @@ def check_order(order: int, hint: str) -> None:
 
 
 class SqlEigenproblem:
-    """Call `tridiagonalize`, then `sweep` or `diagonalize`, then `build_vectors`."""
+    """`tridiagonalize` or `load_bands`, then `sweep` or `diagonalize`, last `build_vectors`."""
 
     def __init__(self, db: Database, work_tables: ExitStack) -> None:
         self._db = db
@@ -38,15 +38,24 @@ class SqlEigenproblem:
 
     def tridiagonalize(self, matrix: Floats) -> None:
         db, tables = self._db, self._tables
-        if self._order:
-            db.execute(f"TRUNCATE {', '.join(tables)}")
-        self._order, self._unit, self._sweeps = len(matrix), float(np.abs(matrix).max()) or 1.0, 0
+        self._start(matrix)
         db.execute(pca_eigen.load(tables), matrix, self._order, self._unit)
         for step in range(1, self._order, _STEPS_PER_STATEMENT):
             stop = min(step + _STEPS_PER_STATEMENT, self._order)
             db.execute(pca_eigen.householder_steps(tables), step, stop)
             db.progress("Householder reflections", stop, self._order)
         db.execute(pca_eigen.collect_bands(tables))
+
+    def load_bands(self, matrix: Floats) -> None:
+        """For a matrix that is tridiagonal already."""
+        self._start(matrix)
+        bands = matrix.diagonal(), matrix.diagonal(1)
+        self._db.execute(pca_eigen.load_bands(self._tables), *bands, self._unit)
+
+    def _start(self, matrix: Floats) -> None:
+        if self._order:
+            self._db.execute(f"TRUNCATE {', '.join(self._tables)}")
+        self._order, self._unit, self._sweeps = len(matrix), float(np.abs(matrix).max()) or 1.0, 0
 
     def sweep(self, shift: float | None = None) -> bool:
         """False if B was diagonal already."""

@@ -9,12 +9,13 @@ from pgomics.errors import InvalidArgument, InvalidData
 from pgomics.kernels.arrays import Floats
 from pgomics.kernels.pca.decomposition import Decomposition, orient
 from pgomics.kernels.pca.lanczos import lapack_eigenpairs
+from pgomics.kernels.pca.products import gram
 from pgomics.operations.arguments import Count, operation
 from pgomics.operations.batches import Batches, one_row
 from pgomics.operations.database import Database
 from pgomics.operations.limits import LARGEST_VALUE
 from pgomics.operations.matrix import open_matrix
-from pgomics.operations.pca.inputs import Center, select_input, standardize
+from pgomics.operations.pca.inputs import Center, Input, select_input, standardize
 from pgomics.operations.pca.solving import gram_bytes
 from pgomics.operations.pca.sql_eigen import SqlEigenproblem, check_order
 from pgomics.operations.pca.sql_engine import SqlRows
@@ -26,13 +27,21 @@ _ROWS_PER_BATCH = 64
 
 
 @operation
-def gram_matrix(db: Database, *, dataset: str, center: Center, owner: str | None) -> Batches:
-    yield from _cells(value=_stored_rows(db, dataset, owner, center).gram())
+def gram_matrix(
+    db: Database, *, dataset: str, center: Center, engine: Literal["blas", "sql"], owner: str | None
+) -> Batches:
+    chosen = _complete_input(db, dataset, owner)
+    if engine == "sql":
+        yield from _cells(value=_in_sql(chosen, center).gram())
+        return
+    order = len(chosen.samples)
+    db.require_memory(gram_bytes(order, order, engine), f"a matrix of order {order:,}")
+    yield from _cells(value=gram(chosen.rows.then(standardize(chosen, center))))
 
 
 @operation
 def pca_explain(db: Database, *, dataset: str, scale: bool, owner: str | None) -> Batches:
-    rows = _stored_rows(db, dataset, owner, "gene", scale)
+    rows = _in_sql(_complete_input(db, dataset, owner), "gene", scale)
     tables = pca_eigen.Tables(*pca_eigen.Tables._fields)
     ones = [[1.0] * rows.source.width]
     statements = [
@@ -45,11 +54,16 @@ def pca_explain(db: Database, *, dataset: str, scale: bool, owner: str | None) -
 
 
 @operation
-def tridiagonalize(db: Database, *, matrix: str) -> Batches:
-    with ExitStack() as work_tables:
-        problem = _reduced(db, _read_symmetric(db, matrix), work_tables)
-        b, t = _state(problem)
-    yield from _cells(value=b, t=t)
+def tridiagonalize(db: Database, *, matrix: str, engine: Literal["tvf", "sql"]) -> Batches:
+    values = _read_symmetric(db, matrix)
+    if engine == "sql":
+        with ExitStack() as work_tables:
+            *bands, t = _state(_reduced(db, values, work_tables))
+    else:
+        from pgomics.kernels.pca.householder import reduction
+
+        *bands, t = reduction(values, db.workers)
+    yield from _cells(value=_tridiagonal(*bands), t=t.T)
 
 
 @operation
@@ -64,11 +78,13 @@ def qr_step(db: Database, *, matrix: str, shift: float | None) -> Batches:
         )
     if size and abs(shift or 0) > size / _ROUNDING:
         raise InvalidArgument(f"a shift of {shift:g} would drown entries of at most {size:g}")
+    check_order(len(values), "Use omics.eigen.")
     with ExitStack() as work_tables:
-        problem = _reduced(db, np.triu(np.tril(values, 1), -1), work_tables)
+        problem = SqlEigenproblem(db, work_tables)
+        problem.load_bands(values)
         problem.sweep(shift)
-        b, q = _state(problem)
-    yield from _cells(value=b, q=q)
+        *bands, q = _state(problem)
+    yield from _cells(value=_tridiagonal(*bands), q=q.T)
 
 
 @operation
@@ -92,33 +108,37 @@ def eigen(
     yield from _cells(value=found.left.T, eigenvalue=np.broadcast_to(eigenvalues, vectors.T.shape))
 
 
-def _stored_rows(
-    db: Database, dataset: str, owner: str | None, center: Center, scale: bool = False
-) -> SqlRows:
-    """Complete data are read where they lie, so these rows open no work table."""
+def _complete_input(db: Database, dataset: str, owner: str | None) -> Input:
     matrix = open_matrix(db, dataset, owner)
-    check_order(matrix.n_samples, "Use omics.svd, or choose fewer samples.")
     if matrix.n_missing:
         raise InvalidData(
             f'dataset "{dataset}" has {matrix.n_missing:,} missing cells',
             hint="Impute them with omics.derive_dataset first.",
         )
-    chosen = select_input(matrix, "error", None)
+    return select_input(matrix, "error", None)
+
+
+def _in_sql(chosen: Input, center: Center, scale: bool = False) -> SqlRows:
+    """Complete data are read where they lie, so these rows open no work table."""
+    check_order(len(chosen.samples), "Use engine 'blas', or choose fewer samples.")
     return SqlRows.of(chosen, standardize(chosen, center, scale), False, "sql", ExitStack())
 
 
 def _reduced(db: Database, values: Floats, work_tables: ExitStack) -> SqlEigenproblem:
-    check_order(len(values), "Use omics.eigen with engine => 'tvf'.")
+    check_order(len(values), "Pass engine => 'tvf'.")
     problem = SqlEigenproblem(db, work_tables)
     problem.tridiagonalize(values)
     return problem
 
 
-def _state(problem: SqlEigenproblem) -> tuple[Floats, Floats]:
-    """B, and the product of the reflections and rotations that led to it."""
+def _state(problem: SqlEigenproblem) -> tuple[Floats, Floats, Floats]:
+    """B's bands, and the columns of the product of the reflections and rotations that led to it."""
     diagonal, off_diagonal = problem.bands()
-    b = np.diag(diagonal) + np.diag(off_diagonal, 1) + np.diag(off_diagonal, -1)
-    return b, problem.build_vectors(len(b), by_eigenvalue=False).T
+    return diagonal, off_diagonal, problem.build_vectors(len(diagonal), by_eigenvalue=False)
+
+
+def _tridiagonal(diagonal: Floats, off_diagonal: Floats) -> Floats:
+    return np.diag(diagonal) + np.diag(off_diagonal, 1) + np.diag(off_diagonal, -1)
 
 
 def _read_symmetric(db: Database, source: str) -> Floats:
