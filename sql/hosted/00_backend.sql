@@ -1,6 +1,7 @@
 -- Stands in for ../plpython where there is no PL/Python: the driver runs the operations.
 
-CREATE OR REPLACE FUNCTION omics_internal.run(function text, arguments jsonb, path text)
+CREATE OR REPLACE FUNCTION omics_internal.run(
+    function text, arguments jsonb, path text, numbered boolean DEFAULT false)
 RETURNS SETOF bytea[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM omics_internal.fail(

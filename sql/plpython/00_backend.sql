@@ -12,14 +12,15 @@ if not SD:
     SD["loaded"] = True
 $$;
 
-CREATE OR REPLACE FUNCTION omics_internal.python(function text, arguments jsonb, path text)
+CREATE OR REPLACE FUNCTION omics_internal.python(
+    function text, arguments jsonb, path text, numbered boolean)
 RETURNS SETOF bytea[] LANGUAGE plpython3u STABLE COST 1000000 ROWS 100
 SET search_path = pg_catalog, pg_temp SET jit = off SET extra_float_digits = 3
 SET row_security = on  -- A restore turns it off, and then fills its users' materialized views.
 AS $$
 plpy.execute("SELECT omics_internal.load_code()")
 from pgomics.backend.entry import Call
-return Call(function, arguments, path)
+return Call(function, arguments, path, numbered)
 $$;
 
 -- Importing a kernel compiles it into the server's cache.
@@ -63,10 +64,11 @@ BEGIN
 END $$;
 
 -- Inlined, this makes each batch when the caller's query asks for it.
-CREATE OR REPLACE FUNCTION omics_internal.run(function text, arguments jsonb, path text)
+CREATE OR REPLACE FUNCTION omics_internal.run(
+    function text, arguments jsonb, path text, numbered boolean DEFAULT false)
 RETURNS SETOF bytea[] LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT omics_internal.unless_failed(omics_internal.python(function, arguments, path));
+    SELECT omics_internal.unless_failed(omics_internal.python(function, arguments, path, numbered));
 END;
 
 -- A one-dimensional array without NULLs is a 20-byte header, then its elements.

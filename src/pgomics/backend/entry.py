@@ -16,6 +16,7 @@ from pgomics.backend.database import BackendDatabase
 from pgomics.errors import NotFound, PgomicsError
 from pgomics.kernels.cores import seats
 from pgomics.operations.arguments import run_operation
+from pgomics.operations.batches import Encoder
 from pgomics.sqlgen.wrappers import Field
 
 
@@ -25,8 +26,8 @@ class Call:
     Not a bare generator: a backend that is terminated frees its iterator, even while that runs.
     """
 
-    def __init__(self, function: str, arguments: str, search_path: str) -> None:
-        self._batches = _run(function, arguments, search_path)
+    def __init__(self, function: str, arguments: str, search_path: str, numbered: bool) -> None:
+        self._batches = _run(function, arguments, search_path, numbered)
 
     def __iter__(self) -> Self:
         return self
@@ -35,7 +36,9 @@ class Call:
         return next(self._batches)
 
 
-def _run(function: str, arguments: str, search_path: str) -> Iterator[Sequence[bytes | None]]:
+def _run(
+    function: str, arguments: str, search_path: str, numbered: bool
+) -> Iterator[Sequence[bytes | None]]:
     db = BackendDatabase(search_path)
     try:
         found = db.query(
@@ -45,7 +48,9 @@ def _run(function: str, arguments: str, search_path: str) -> Iterator[Sequence[b
         if not found:
             raise NotFound(f'operation "{function}" does not exist')
         columns = [Field(*column) for column in json.loads(found[0]["columns"])]
-        batches = run_operation(db, found[0]["target"], json.loads(arguments), columns)
+        batches = run_operation(
+            db, found[0]["target"], json.loads(arguments), Encoder(columns, numbered)
+        )
         for batch in batches:
             try:
                 yield batch

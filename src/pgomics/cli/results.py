@@ -11,7 +11,7 @@ from pgomics.cli.output import Output
 from pgomics.cli.terminal import Terminal
 from pgomics.client.connection import Connection
 from pgomics.client.dataset import Dataset
-from pgomics.client.frames import frame_from_batches
+from pgomics.client.decoding import Decoder
 from pgomics.text import counted
 
 # Their rows may not fit in memory.
@@ -58,5 +58,5 @@ def _stream(
 ) -> Iterator[pd.DataFrame]:
     """A result without rows still has its columns."""
     frames = handle.stream(function, **options)
-    yield next(frames, frame_from_batches([], handle._session.signature(function).columns))
+    yield next(frames, Decoder(handle._session.signature(function).columns).frame([]))
     yield from frames

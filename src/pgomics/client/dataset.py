@@ -9,7 +9,6 @@ import pandas as pd
 
 from pgomics.client.correlation import CorrelationMethods
 from pgomics.client.exact_biclusters import ExactBiclusterMethods
-from pgomics.client.frames import vertical
 from pgomics.client.pca import PcaMethods
 from pgomics.client.pictures import PictureMethods
 from pgomics.client.ranked_biclusters import RankedBiclusterMethods
@@ -65,14 +64,11 @@ class Dataset(
 
     def matrix(self, *, into: str | None = None) -> pd.DataFrame:
         """A row per gene with its values as an array. `to_pandas` gives the usual wide table."""
-        if into is not None:
-            return self._call("matrix", locals())
-        wide = self.to_pandas()  # Whole blocks cross far faster than rows.
-        return pd.DataFrame({"gene": wide.index, "expression": list(wide.to_numpy())})
+        return self._call("matrix", locals())
 
     def cells(self, *, into: str | None = None) -> pd.DataFrame:
         """A row per cell: gene, sample and value."""
-        return vertical(self.to_pandas()) if into is None else self._call("cells", locals())
+        return self._call("cells", locals())
 
     def stream(self, function: str, /, **arguments: Any) -> Iterator[pd.DataFrame]:
         """The rows of `omics.<function>` on this dataset, some thousands at a time."""
@@ -92,9 +88,8 @@ class Dataset(
         self, genes: Sequence[str] | None, most_cells: int
     ) -> Generator[pd.DataFrame, None, None]:
         """One or more runs of genes. A transaction stays open until the last has been taken."""
-        with self._session.database(one_snapshot=True) as db:
+        with self._session.reading() as db:
             matrix = open_matrix(db, self.name, self.owner)
-            db.memory_limit = 2**62  # The limit protects the server; this memory is the caller's.
             chosen = np.arange(matrix.n_genes) if genes is None else matrix.gene_positions([*genes])
             names = pd.Index(matrix.genes, name="gene")
             samples = pd.Index(matrix.samples, name="sample")

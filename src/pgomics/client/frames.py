@@ -1,21 +1,17 @@
-"""Builds DataFrames from what the server sends: encoded batches, or the CSV of a query."""
+"""Builds DataFrames from what the server sends: the rows or the CSV of a query."""
 
-import gc
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
-from pgomics.operations.batches import NULL_INTEGER
-from pgomics.sqlgen.wrappers import NAME_SEPARATOR, Field
+from pgomics.sqlgen.wrappers import Field
 
-_ARROW_TYPES = {
+ARROW_TYPES = {
     "double precision": pa.float64(),
     "real": pa.float64(),
     "numeric": pa.float64(),
@@ -25,26 +21,6 @@ _ARROW_TYPES = {
     "boolean": pa.bool_(),
     "timestamp with time zone": pa.timestamp("us", "UTC"),
 }
-
-
-def frame_from_batches(
-    batches: Iterable[Sequence[bytes]], columns: Sequence[Field]
-) -> pd.DataFrame:
-    """Undoes `operations.batches.Encoder`."""
-    pieces: list[list[Any]] = [[] for _ in columns]
-    for batch in batches:
-        for piece, payload, column in zip(pieces, batch, columns, strict=True):
-            piece.append(_decode(payload, column.type))
-    data = {}
-    for piece, (name, type_) in zip(pieces, columns, strict=True):
-        values = pa.chunked_array(piece, None if piece else _ARROW_TYPES.get(type_, pa.string()))
-        if type_ == "text[]":
-            data[name] = _name_lists(values)
-        elif type_.endswith("[]"):
-            data[name] = _series(_brackets(values), type_)
-        else:
-            data[name] = _series(values, type_)
-    return pd.DataFrame(data, copy=False)
 
 
 def frame_from_rows(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> pd.DataFrame:
@@ -61,8 +37,8 @@ def vertical(wide: pd.DataFrame) -> pd.DataFrame:
     """The rows of `omics.cells` from a matrix of genes × samples."""
     n_genes, n_samples = wide.shape
     cells = {
-        "gene": wide.index.repeat(n_samples),
-        "sample": wide.columns.take(np.tile(np.arange(n_samples), n_genes)),
+        "gene": wide.index.to_numpy().repeat(n_samples),
+        "sample": np.tile(wide.columns.to_numpy(), n_genes),
         "value": wide.to_numpy().ravel(),
     }
     return pd.DataFrame(cells, copy=False)
@@ -78,8 +54,8 @@ def csv_expression(column: str, type_: str) -> str:
 
 
 def frame_from_csv(text: bytes, columns: Sequence[Field]) -> pd.DataFrame:
-    keys = [str(number) for number in range(len(columns))]
-    types = [_ARROW_TYPES.get(column.type, pa.string()) for column in columns]
+    keys = [column.name for column in columns]
+    types = [ARROW_TYPES.get(column.type, pa.string()) for column in columns]
     schema = pa.schema(zip(keys, types, strict=True))
     table = schema.empty_table()
     if text:
@@ -96,62 +72,15 @@ def frame_from_csv(text: bytes, columns: Sequence[Field]) -> pd.DataFrame:
                 quoted_strings_can_be_null=False,
             ),
         )
-    series = [_series(values, c.type) for values, c in zip(table.columns, columns, strict=True)]
-    return pd.concat(series, axis=1).set_axis([column.name for column in columns], axis=1)
-
-
-def _decode(payload: bytes, type_: str) -> Any:
-    if type_ == "double precision":
-        return pa.array(np.frombuffer(payload, np.float64))
-    if type_ == "integer":
-        integers = np.frombuffer(payload, np.int32)
-        return pa.array(integers.astype(np.int64), mask=integers == NULL_INTEGER)
-    separator, null, body = payload[:1], payload[1:2], payload[2:]
-    texts = pc.split_pattern(pa.array([body]), separator).flatten().cast(pa.string())
-    if null in body:
-        texts = pc.if_else(pc.equal(texts, null.decode()), None, texts)
-    if type_ == "boolean":
-        return pc.equal(texts, "t")
-    return texts.cast(_ARROW_TYPES.get(type_, pa.string()))
-
-
-def _name_lists(joined: pa.ChunkedArray) -> "pd.Series[Any]":
-    """The lists share one string for each name, which spares most of their time and memory."""
-    lists: list[list[str] | None] = []
-    with _without_garbage_collection():
-        for chunk in joined.chunks:
-            split = pc.split_pattern(chunk, NAME_SEPARATOR)
-            coded = split.values.dictionary_encode()
-            names = np.array(coded.dictionary.to_pylist(), object)[coded.indices].tolist()
-            bounds = split.offsets.to_numpy().tolist()
-            part = list(map(names.__getitem__, map(slice, bounds, bounds[1:])))
-            for row in np.flatnonzero(pc.equal(chunk.fill_null(""), "")):
-                part[row] = [] if chunk[row].is_valid else None
-            lists += part
-        return pd.Series(np.fromiter(lists, object, len(lists)), copy=False)
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """The collector would walk a growing heap again and again, looking for cycles in vain."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-def _brackets(literals: Any) -> Any:
-    return pc.replace_substring(pc.replace_substring(literals, "{", "["), "}", "]")
+    pairs = zip(columns, table.columns, strict=True)
+    return pd.DataFrame({c.name: series_of(values, c.type) for c, values in pairs}, copy=False)
 
 
 def _is_json(type_: str) -> bool:
     return type_.endswith("[]") or type_ in ("json", "jsonb")
 
 
-def _series(values: Any, type_: str) -> "pd.Series[Any]":
+def series_of(values: Any, type_: str) -> "pd.Series[Any]":
     if _is_json(type_):
         parsed = json.loads(f"[{','.join(values.fill_null('null').to_pylist())}]")
         return pd.Series(np.fromiter(parsed, object, len(parsed)), copy=False)

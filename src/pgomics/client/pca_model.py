@@ -48,14 +48,14 @@ class PcaModel(NamedHandle):
     ) -> "PcaModel":
         model = cls(session, name, variance)
         if stored:
-            with session.database(one_snapshot=True) as db:
+            with session.reading() as db:
                 if db.can_write:
                     model._attach(db, db.user)
         return model
 
     @classmethod
     def opened(cls, session: Session, name: str, owner: str | None) -> "PcaModel":
-        with session.database(one_snapshot=True) as db:
+        with session.reading() as db:
             variance = session.call("pca_variance", {"model": name, "owner": owner}, None)
             model = cls(session, name, variance)
             model._attach(db, owner)
@@ -70,7 +70,7 @@ class PcaModel(NamedHandle):
     def loadings(self) -> pd.DataFrame:
         """Genes × components, as `rotation` of R's prcomp."""
         if self._loadings is None:
-            with self._session.database(one_snapshot=True) as db:
+            with self._session.reading() as db:
                 self._implied()
                 self._loadings = _read_loadings(find_model(db, self.name, self.owner))
         return self._loadings
@@ -188,7 +188,6 @@ class PcaModel(NamedHandle):
 
 
 def _read_loadings(model: Model) -> pd.DataFrame:
-    model.db.memory_limit = 2**62  # The limit protects the server; this memory is the caller's.
     return _wide(model.loadings(), model.genes, "gene")
 
 

@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 import psycopg
 
+from pgomics.client.bulk_readers import BULK_READERS
 from pgomics.client.calls import complete_arguments, function_call, table_name
 from pgomics.client.catalog import find_signature, read_signatures
 from pgomics.client.database import DriverDatabase
+from pgomics.client.decoding import Decoder
 from pgomics.client.frames import (
     csv_expression,
-    frame_from_batches,
     frame_from_csv,
     frame_from_rows,
 )
@@ -27,12 +28,13 @@ from pgomics.client.server_errors import our_errors
 from pgomics.client.spool import spooled
 from pgomics.errors import Conflict
 from pgomics.operations.arguments import run_operation
+from pgomics.operations.batches import Encoder
 from pgomics.operations.database import Database
 from pgomics.operations.relations import as_caller, open_relation
 from pgomics.sqlgen.quoting import identifier
 from pgomics.sqlgen.wrappers import Field, Signature, unnested
 
-_RUN = "SELECT * FROM omics_internal.run(%s, %s, pg_catalog.current_setting('search_path'))"
+_RUN = "SELECT * FROM omics_internal.run(%s, %s, pg_catalog.current_setting('search_path'), true)"
 _STREAMED_ROWS = 65_536
 _RETRIES = 20
 _DTYPES = {"double precision": "f8", "integer": "i4"}
@@ -86,15 +88,20 @@ class Session:
                 n_rows = self._call_into(signature, arguments, table_name(self.connection, into))
                 return pd.DataFrame({"table": [into], "n_rows": [n_rows]})
             if function in self._operations:
-                return frame_from_batches(self._batches(signature, arguments), signature.columns)
+                return Decoder(signature.columns).frame(self._batches(signature, arguments))
+            if function in BULK_READERS:
+                complete = complete_arguments(signature, arguments, self._default_values(signature))
+                with self.reading() as db:
+                    return BULK_READERS[function](db, **complete)
             return self._copy(self._select(signature, arguments), signature.columns)
 
     def stream(self, function: str, arguments: Mapping[str, Any]) -> Iterator[pd.DataFrame]:
         with our_errors():
             signature = self.signature(function)
             if function in self._operations:
+                decoder = Decoder(signature.columns)
                 for batch in self._batches(signature, arguments, hold=True):
-                    yield frame_from_batches([batch], signature.columns)
+                    yield decoder.frame([batch])
                 return
             names = [column.name for column in signature.columns]
             with self._held_cursor() as cursor:
@@ -126,6 +133,13 @@ class Session:
             yield db
             db.query("SELECT pg_catalog.set_config('search_path', $1, true)", db.caller_search_path)
 
+    @contextmanager
+    def reading(self) -> Iterator[Database]:
+        """For fetching stored data. The memory limit protects the server; this is the caller's."""
+        with self.database(one_snapshot=True) as db:
+            db.memory_limit = 2**62
+            yield db
+
     def _batches(
         self, signature: Signature, arguments: Mapping[str, Any], *, hold: bool = False
     ) -> Iterator[Sequence[bytes]]:
@@ -133,7 +147,7 @@ class Session:
         complete = complete_arguments(signature, arguments, self._default_values(signature))
         if not self.plpython:
             with self.database(one_snapshot=True) as db:
-                batches = self._run_here(db, signature, complete)
+                batches = self._run_here(db, signature, complete, numbered=True)
                 if not hold:
                     yield from batches
                     return
@@ -185,7 +199,7 @@ class Session:
                 db.execute(f"CREATE TABLE {table} ({definitions})")
             created = open_relation(db, table).sql
             n_rows = 0
-            for batch in self._run_here(db, signature, arguments):
+            for batch in self._run_here(db, signature, arguments, numbered=False):
                 columns = [
                     np.frombuffer(payload, _DTYPES[type_]) if type_ in _DTYPES else payload
                     for payload, type_ in zip(batch, types, strict=True)
@@ -199,6 +213,7 @@ class Session:
         return n_rows
 
     def _run_here(
-        self, db: Database, signature: Signature, arguments: Mapping[str, Any]
+        self, db: Database, signature: Signature, arguments: Mapping[str, Any], *, numbered: bool
     ) -> Iterator[list[bytes]]:
-        return run_operation(db, self._operations[signature.name], arguments, signature.columns)
+        encoder = Encoder(signature.columns, numbered)
+        return run_operation(db, self._operations[signature.name], arguments, encoder)

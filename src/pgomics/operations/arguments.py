@@ -3,7 +3,7 @@
 import importlib
 import math
 import types
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -11,7 +11,6 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 from pgomics.errors import InvalidArgument, nearest_hint
 from pgomics.operations.batches import Batch, Encoder
 from pgomics.operations.database import Database
-from pgomics.sqlgen.wrappers import Field
 
 Operation = TypeVar("Operation", bound=Callable[..., Iterable[Batch] | None])
 
@@ -46,13 +45,12 @@ def operation(function: Operation) -> Operation:
 
 
 def run_operation(
-    db: Database, target: str, arguments: Mapping[str, Any], columns: Sequence[Field]
+    db: Database, target: str, arguments: Mapping[str, Any], encoder: Encoder
 ) -> Iterator[list[bytes]]:
     """Run the operation `module.function`, and encode its batches."""
     function = find_operation(target)
     hints = _hints(function)
     checked = {name: _checked(name, value, hints[name]) for name, value in arguments.items()}
-    encoder = Encoder(columns)
     for batch in function(db, **checked) or ():
         yield from encoder.encode(batch)
 

@@ -1,6 +1,6 @@
 """What an operation yields: batches of columns, and their encoding for the way into SQL.
 
-`sqlgen/wrappers.py` decodes them in SQL, and `client/frames.py` in the driver.
+`sqlgen/wrappers.py` decodes them in SQL, and `client/decoding.py` in the driver.
 """
 
 import json
@@ -15,6 +15,8 @@ from pgomics.errors import InvalidData
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR, Field
 
 NULL_INTEGER = -(2**31)
+# No separator, which is what texts begin with otherwise.
+NUMBERED = b"\0"
 
 # Small enough that the copies on the way to a row stay in the processor's cache.
 _ROWS_PER_PIECE = 16_384
@@ -55,10 +57,16 @@ def one_row(**values: object) -> Batch:
 
 
 class Encoder:
-    """Turns the batches of one call into a bytes value per declared column."""
+    """Turns the batches of one call into a bytes value per declared column.
 
-    def __init__(self, columns: Sequence[Field]) -> None:
-        self._columns = columns
+    If `numbered`, names go as their positions, which only the driver decodes: `NUMBERED`, the
+    length of the names and the number of offsets, the names if they are new to the column, any
+    offsets, and the positions.
+    """
+
+    def __init__(self, columns: Sequence[Field], numbered: bool = False) -> None:
+        self._columns, self._numbered = columns, numbered
+        self._sent: dict[str, Sequence[str]] = {}
         self._vocabularies: dict[int, _Vocabulary] = {}
 
     def encode(self, batch: Batch) -> Iterator[list[bytes]]:
@@ -70,11 +78,13 @@ class Encoder:
             raise ValueError("the columns of a batch differ in length")
         for rows in _pieces(values):
             yield [
-                self._encode_column(column, rows, declared.type)
+                self._encode_column(column, rows, *declared)
                 for column, declared in zip(values, self._columns, strict=True)
             ]
 
-    def _encode_column(self, column: Column, rows: slice, type_: str) -> bytes:
+    def _encode_column(self, column: Column, rows: slice, name: str, type_: str) -> bytes:
+        if self._numbered and isinstance(column, Names | NameLists):
+            return self._number(column, rows, name)
         if isinstance(column, Names):
             return self._vocabulary(column.names).join(column.positions[rows])
         if isinstance(column, NameLists):
@@ -87,6 +97,17 @@ class Encoder:
             return _integers(values).tobytes()
         listed = values.tolist() if isinstance(values, np.ndarray) else values
         return encode_texts([_as_text(value, type_) for value in listed])
+
+    def _number(self, column: Names | NameLists, rows: slice, name: str) -> bytes:
+        names = b"" if self._sent.get(name) is column.names else encode_texts(column.names)
+        self._sent[name] = column.names
+        offsets = column.positions[:0]
+        if isinstance(column, NameLists):
+            offsets = column.offsets[rows.start : rows.stop + 1]
+            rows, offsets = slice(offsets[0], offsets[-1]), offsets - offsets[0]
+        parts = [len(names), len(offsets)], offsets, column.positions[rows]
+        sizes, *numbers = (np.asarray(part, np.int32).tobytes() for part in parts)
+        return b"".join([NUMBERED, sizes, names, *numbers])
 
     def _vocabulary(self, names: Sequence[str]) -> "_Vocabulary":
         if id(names) not in self._vocabularies:

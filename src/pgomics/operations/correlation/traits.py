@@ -15,7 +15,7 @@ from pgomics.kernels.correlation.sweep import Criteria, Sign
 from pgomics.kernels.statistics import benjamini_hochberg
 from pgomics.operations.annotations import Annotation, sample_annotation
 from pgomics.operations.arguments import Count, operation
-from pgomics.operations.batches import Batches, Names
+from pgomics.operations.batches import Batches, Column, Names
 from pgomics.operations.correlation.blas_engine import BlasEngine, plan_sweep
 from pgomics.operations.correlation.comparison import Comparison, select
 from pgomics.operations.correlation.filters import (
@@ -85,8 +85,8 @@ def correlate_trait(
         "n": pairs.results[N, order],
         "p": p[order],
         "fdr": benjamini_hochberg(p[order]),
-        "reference": [reference] * len(p),
-        "level": [level] * len(p),
+        "reference": _repeated(reference, len(p)),
+        "level": _repeated(level, len(p)),
     }
 
 
@@ -139,7 +139,7 @@ def differential_correlation(
     matrix.notice_if_counts()
     measure = Difference(chosen, len(groups[0]))
     engine = BlasEngine(plan_sweep(db, comparison, measure, nested=max_fdr is not None))
-    labels, smaller = [contrast.reference, contrast.level], min(map(len, groups))
+    smaller = min(map(len, groups))
     for pairs, p in wanted_pairs(db, comparison, measure, engine, filters, n_samples=smaller):
         yield {
             "a": Names(pairs.a, left.names),
@@ -150,9 +150,13 @@ def differential_correlation(
             "n_reference": pairs.results[measures.N_REFERENCE],
             "r_level": pairs.results[measures.R_OTHER],
             "n_level": pairs.results[measures.N_OTHER],
-            "reference": Names(np.zeros_like(pairs.a), labels),
-            "level": Names(np.ones_like(pairs.a), labels),
+            "reference": _repeated(contrast.reference, len(p)),
+            "level": _repeated(contrast.level, len(p)),
         }
+
+
+def _repeated(label: str | None, count: int) -> Column:
+    return [None] * count if label is None else Names(np.zeros(count, np.int32), [label])
 
 
 def _annotation_in(matrix: Matrix, name: str, samples: Integers) -> Annotation:

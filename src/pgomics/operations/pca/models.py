@@ -50,6 +50,8 @@ class Model:
 
     def match(self, genes: Sequence[str]) -> tuple[Integers, Integers]:
         """The positions of the shared genes in `genes`, and in the model."""
+        if genes == self.genes:
+            return np.arange(len(genes)), np.arange(len(genes))
         known = dict(zip(self.genes, range(len(self.genes)), strict=True))
         places = np.array([known.get(gene, -1) for gene in genes], np.int64)
         shared = np.flatnonzero(places >= 0)
