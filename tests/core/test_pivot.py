@@ -1,4 +1,6 @@
 import itertools
+import os
+import resource
 
 import numpy as np
 import pandas as pd
@@ -186,6 +188,20 @@ def test_text_keys_are_numbered_exactly(seed):
     ordered, place = keys.in_order()
     assert ordered == sorted(set(given))
     assert [ordered[i] for i in place[numbers]] == given
+
+
+def test_a_full_disk_is_named_and_no_scratch_file_outlives_its_call(hosted_db, store):
+    source = store(np.ones((4000, 100)), on=hosted_db)
+    open_files, limits = len(os.listdir("/dev/fd")), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, limits[1]))
+    hosted_db.sql("SET omics.memory_limit = '2MB'")
+    try:
+        with pytest.raises(pgomics.LimitExceeded, match="scratch file cannot be written"):
+            hosted_db.derive_dataset("too_large", source)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        hosted_db.sql("RESET omics.memory_limit")
+    assert len(os.listdir("/dev/fd")) == open_files
 
 
 def test_repeated_cells_are_merged_past_the_memory_limit(db):

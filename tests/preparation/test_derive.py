@@ -251,6 +251,7 @@ def test_what_cannot_be_replayed_is_refused(db, store):
         {"transform": "median_of_ratios, log2, zscore", "top_variable": 900},
         {"transform": "cpm, quantile", "impute": "mean", "min_expression": 30},
         {"collapse_by": "symbol", "collapse": "median", "batch": "batch"},
+        {"impute": "knn", "genes": [f"g{i}" for i in range(1000)]},
     ],
 )
 def test_a_matrix_past_the_memory_limit_gives_the_same(db, store, options):

@@ -31,7 +31,7 @@ def create_dataset(
     duplicates: Literal["error", "mean", "median", "max", "sum"],
     distribute: bool,
 ) -> Batches:
-    from pgomics.operations.pivot import PivotOptions, open_pivot
+    from pgomics.operations.pivot import Pivot, PivotOptions
 
     relation = open_relation(db, source)
     options = PivotOptions(gene_column, sample_column, value_column, absent, duplicates)
@@ -43,10 +43,8 @@ def create_dataset(
         "options": options._asdict(),
     }
     dataset_id = claim_name(db, name, origin, replace=replace)
-    with open_pivot(db, relation, options) as pivot:
-        version = write_version(
-            db, dataset_id, pivot.samples, pivot.blocks(), distribute=distribute
-        )
+    pivot = Pivot(db, relation, options)
+    version = write_version(db, dataset_id, pivot.samples, pivot.blocks(), distribute=distribute)
     yield one_row(name=name, **version._asdict())
 
 

@@ -1,10 +1,9 @@
 """`omics.add_samples`: widens a dataset without reading or writing the cells that it has."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,13 +16,19 @@ from pgomics.operations.blocks import block_height
 from pgomics.operations.database import Database
 from pgomics.operations.datasets import read_source, source_relation
 from pgomics.operations.matrix import Matrix, Statistics, lock_own_dataset, open_matrix
-from pgomics.operations.pivot import PivotOptions, open_pivot
+from pgomics.operations.pivot import Pivot, PivotOptions
 from pgomics.operations.relations import open_relation
 from pgomics.operations.scratch import ScratchMatrix
 from pgomics.operations.versions import Inherited, NamedBlock, write_version
 
 # Each addition writes the samples after the base again. Past this share of it, all make a new base.
 _MOST_ADDED = 0.25
+
+
+class _Added(NamedTuple):
+    genes: list[str]
+    samples: list[str]
+    cells: ScratchMatrix
 
 
 @operation
@@ -46,49 +51,43 @@ def _add(db: Database, name: str, source: str | None, from_dataset: str | None) 
     from_table = origin["kind"] == "table"
     options = PivotOptions(**origin["options"]) if from_table else PivotOptions()
     absent = 0.0 if options.absent == "zero" else np.nan
-    with ExitStack() as stack:
-        if from_dataset is not None:
-            other, from_own_table = open_matrix(db, from_dataset), False
-            genes, samples, blocks = other.genes, other.samples, (b.values for b in other.blocks())
-        else:
-            relation = open_relation(db, source) if source else source_relation(old, origin)
-            from_own_table = from_table and relation[:2] == (origin["schema"], origin["table"])
-            known = old.samples if from_own_table else ()
-            pivot = stack.enter_context(open_pivot(db, relation, options, known))
-            genes, samples, blocks = pivot.genes, pivot.samples, (b[1] for b in pivot.blocks())
-        if repeated := sorted(set(samples) & set(old.samples)):
-            raise AlreadyExists(
-                f'dataset "{name}" already has the samples {quoted_list(repeated)}',
-                hint="Leave them out, or rename them.",
-            )
-        n_genes = old.n_genes
-        if samples:
-            added = _held(db, blocks, len(genes), len(samples))
-            stack.close()
-            n_genes = _append(old, genes, samples, added, absent)
+    if from_dataset is not None:
+        other, from_own_table = open_matrix(db, from_dataset), False
+        added = _held(db, other.genes, other.samples, (block.values for block in other.blocks()))
+    else:
+        relation = open_relation(db, source) if source else source_relation(old, origin)
+        from_own_table = from_table and relation[:2] == (origin["schema"], origin["table"])
+        pivot = Pivot(db, relation, options, old.samples if from_own_table else ())
+        added = _held(db, pivot.genes, pivot.samples, (values for _, values in pivot.blocks()))
+        del pivot
+    if repeated := sorted(set(added.samples) & set(old.samples)):
+        raise AlreadyExists(
+            f'dataset "{name}" already has the samples {quoted_list(repeated)}',
+            hint="Leave them out, or rename them.",
+        )
+    n_genes = _append(old, added, absent) if added.samples else old.n_genes
     if from_table and not from_own_table:
-        _note_foreign_samples(old, origin, samples)
+        _note_foreign_samples(old, origin, added.samples)
     return one_row(
         name=name,
         n_genes=n_genes,
-        n_samples=old.n_samples + len(samples),
+        n_samples=old.n_samples + len(added.samples),
         genes_added=n_genes - old.n_genes,
-        samples_added=len(samples),
+        samples_added=len(added.samples),
     )
 
 
-def _held(db: Database, blocks: Iterable[Floats], n_genes: int, n_samples: int) -> ScratchMatrix:
-    held, start = ScratchMatrix(db, n_genes, n_samples), 0
+def _held(db: Database, genes: list[str], samples: list[str], blocks: Iterable[Floats]) -> _Added:
+    held, start = ScratchMatrix(db, len(genes), len(samples)), 0
     for values in blocks:
         held[start : start + len(values)] = values
         start += len(values)
-    return held
+    return _Added(genes, samples, held)
 
 
-def _append(
-    old: Matrix, genes: list[str], samples: list[str], added: ScratchMatrix, absent: float
-) -> int:
+def _append(old: Matrix, added: _Added, absent: float) -> int:
     """The old genes keep their order, and new ones follow. Gives their number."""
+    genes, samples, cells = added
     row_of = dict(zip(genes, range(len(genes)), strict=True))
     all_genes = list(dict.fromkeys(old.genes) | row_of)
     rows = np.array([row_of.get(name, -1) for name in all_genes])
@@ -102,7 +101,7 @@ def _append(
             part = rows[start : start + height]
             values = np.full((len(part), len(carried) + len(samples)), absent)
             before, after = np.hsplit(values, [len(carried)])
-            after[part >= 0] = added.take(part[part >= 0])
+            after[part >= 0] = cells.take(part[part >= 0])
             known = range(old.n_genes if carried else 0)[start : start + height]
             for block in stored.blocks(known):
                 before[block.rows] = block.values

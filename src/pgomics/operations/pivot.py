@@ -1,19 +1,19 @@
 """Reads a vertical table or view as a matrix, in bounded memory."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import IO, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pgomics.errors import InvalidArgument, InvalidData
 from pgomics.kernels.arrays import Floats, Integers, Integers32
-from pgomics.kernels.pivot.cells import Aggregate, Kept, Spool, aggregate_by_cell
 from pgomics.kernels.pivot.keys import Keys, half_of_pairs, text_groups, text_spans
+from pgomics.kernels.pivot.repeats import Aggregate, aggregate_by_cell
 from pgomics.operations.database import Database, Row
 from pgomics.operations.limits import LONGEST_NAME, check_names, check_shape, control_character
 from pgomics.operations.relations import Relation, as_caller
+from pgomics.operations.scratch import Kept, ScratchVectors
 from pgomics.operations.versions import NamedBlock
 from pgomics.sqlgen import pivot as sql
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR
@@ -52,34 +52,21 @@ class _Placed(NamedTuple):
         return self.cells(part).astype(np.int64), self.values(part)
 
 
-@contextmanager
-def open_pivot(
-    db: Database, relation: Relation, options: PivotOptions, known: Sequence[str] = ()
-) -> Iterator["Pivot"]:
-    """Leaves out the `known` samples, and may then have none."""
-    with db.scratch_file() as overflow:
-        yield Pivot(db, relation, options, known, overflow)
-
-
 class Pivot:
     """The source is read once, on construction; `blocks` can then be called again and again.
 
-    A band is as many genes as are filled at a time.
+    It leaves out the `known` samples, and may then have none. A band is as many genes as are
+    filled at a time.
     """
 
     def __init__(
-        self,
-        db: Database,
-        relation: Relation,
-        options: PivotOptions,
-        known: Sequence[str],
-        overflow: IO[bytes],
+        self, db: Database, relation: Relation, options: PivotOptions, known: Sequence[str] = ()
     ) -> None:
         self._db = db
         self._relation = relation
         self._options = options
         self._source = _vertical(relation, options)._replace(known_samples=known)
-        self._spool = Spool(db.spare_memory // 2, overflow)
+        self._scratch = ScratchVectors(db, db.spare_memory // 2)
         self._unplaced: list[tuple[Kept, Kept, Kept]] = []
         self._gene_keys = Keys(are_text=not self._source.gene.width)
         self._sample_keys = Keys(are_text=not self._source.sample.width)
@@ -140,7 +127,7 @@ class Pivot:
             return numbered
 
         sides = ("gene", source.gene, self._gene_keys), ("sample", source.sample, self._sample_keys)
-        keep = self._spool.keep
+        keep = self._scratch.keep
         for genes, samples, cells in zip(*db.workers.map(number, sides), values, strict=True):
             self._unplaced.append((keep(genes), keep(samples), keep(cells)))
         check_shape(self._gene_keys.count, self._sample_keys.count)
@@ -191,8 +178,8 @@ class Pivot:
 
         def keep(placed: tuple[Integers32, Floats | Kept, Integers]) -> None:
             cells, values, ends = placed
-            kept = self._spool.keep(values) if isinstance(values, np.ndarray) else values
-            self._placed.append(_Placed(self._spool.keep(cells), kept, ends))
+            kept = self._scratch.keep(values) if isinstance(values, np.ndarray) else values
+            self._placed.append(_Placed(self._scratch.keep(cells), kept, ends))
 
         chunks = (self._unplaced.pop() for _ in range(len(self._unplaced)))
         self._db.workers.feed(place, chunks, keep)

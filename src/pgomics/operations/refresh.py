@@ -81,20 +81,20 @@ def _refresh_from_parent(old: Matrix, source: dict[str, Any]) -> Changes:
 
 
 def _refresh_from_table(old: Matrix, source: dict[str, Any], max_loss: float) -> Changes:
-    from pgomics.operations.pivot import PivotOptions, open_pivot
+    from pgomics.operations.pivot import Pivot, PivotOptions
 
     options = PivotOptions(**source["options"])
-    with open_pivot(old.db, source_relation(old, source), options) as pivot:
-        if "added" in source:
-            _adopt_added_samples(old, source, pivot.samples)
-        changes = _compare(old, pivot.samples, pivot.blocks())
-        # Keeping the version keeps its bitmaps, and its models fresh.
-        if changes.changed:
-            if max_loss < 1:
-                _check_loss(old, pivot.blocks(), max_loss, zeros_count=options.absent != "zero")
-            write_version(
-                old.db, old.dataset_id, pivot.samples, pivot.blocks(), distribute=old.distributed
-            )
+    pivot = Pivot(old.db, source_relation(old, source), options)
+    if "added" in source:
+        _adopt_added_samples(old, source, pivot.samples)
+    changes = _compare(old, pivot.samples, pivot.blocks())
+    # Keeping the version keeps its bitmaps, and its models fresh.
+    if changes.changed:
+        if max_loss < 1:
+            _check_loss(old, pivot.blocks(), max_loss, zeros_count=options.absent != "zero")
+        write_version(
+            old.db, old.dataset_id, pivot.samples, pivot.blocks(), distribute=old.distributed
+        )
     return changes
 
 

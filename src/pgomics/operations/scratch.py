@@ -1,16 +1,49 @@
-"""A matrix to work on, in memory if that leaves most of the limit free, and else in a file."""
+"""Arrays to work on: in memory while that leaves most of the limit free, and else in a file."""
 
 import os
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from pgomics.errors import LimitExceeded
 from pgomics.kernels.arrays import Block, Floats, Integers
 from pgomics.kernels.rows import Rows
 from pgomics.operations.blocks import block_height
 from pgomics.operations.database import Database
 
+# Gives a range of a vector that was put aside. Any thread may call it.
+Kept = Callable[[slice], NDArray[Any]]
+
 _SPOOLED_BLOCK_BYTES = 16 * 2**20
+
+
+class ScratchFile:
+    """Threads may read and write different places at once. It lasts as long as it is named."""
+
+    def __init__(self, db: Database) -> None:
+        self._file = db.scratch_file()
+        weakref.finalize(self, self._file.close)
+
+    def write(self, values: NDArray[Any], place: int) -> None:
+        left = np.ascontiguousarray(values).reshape(-1).view(np.uint8).data
+        try:
+            while left:  # A disk that is filling up takes a part, and raises the next time.
+                left = left[
+                    os.pwrite(self._file.fileno(), left, place + values.nbytes - len(left)) :
+                ]
+        except OSError as error:
+            raise LimitExceeded(
+                f"a scratch file cannot be written: {error.strerror}",
+                detail="It holds the work that does not fit in omics.memory_limit.",
+                hint="Free some space on the disk, or raise omics.memory_limit.",
+            ) from None
+
+    def read(self, target: NDArray[Any], place: int) -> NDArray[Any]:
+        os.preadv(self._file.fileno(), [target.data], place)
+        return target
 
 
 class ScratchMatrix:
@@ -19,12 +52,8 @@ class ScratchMatrix:
     def __init__(self, db: Database, n_rows: int, width: int) -> None:
         self.n_rows, self.width = n_rows, width
         fits = 8 * n_rows * width <= db.spare_memory // 3
-        self._file = None if fits else db.scratch_file()
+        self._file = None if fits else ScratchFile(db)
         self._held = np.empty((n_rows if fits else 0, width))
-
-    def __del__(self) -> None:
-        if self._file is not None:
-            self._file.close()
 
     def slices(self) -> Iterator[slice]:
         height = block_height(self.width)
@@ -34,24 +63,45 @@ class ScratchMatrix:
         if self._file is None:
             return self._held[rows]
         values = np.empty((rows.stop - rows.start, self.width))
-        os.preadv(self._file.fileno(), [values.data], 8 * self.width * rows.start)
-        return values
+        return self._file.read(values, 8 * self.width * rows.start)
 
     def __setitem__(self, rows: slice, values: Floats) -> None:
         if self._file is None:
             self._held[rows] = values
-            return
-        left, end = np.ascontiguousarray(values).data.cast("B"), 8 * self.width * rows.stop
-        while left:  # A disk that is filling up takes a part, and raises the next time.
-            left = left[os.pwrite(self._file.fileno(), left, end - len(left)) :]
+        else:
+            self._file.write(values, 8 * self.width * rows.start)
 
     def take(self, rows: Integers) -> Floats:
         if self._file is None:
             return self._held[rows]
         values = np.empty((len(rows), self.width))
         for target, row in zip(values, rows.tolist(), strict=True):
-            os.preadv(self._file.fileno(), [target.data], 8 * self.width * row)
+            self._file.read(target, 8 * self.width * row)
         return values
+
+
+class ScratchVectors:
+    """Keeps vectors in memory up to `budget` bytes, and the later ones in a file."""
+
+    def __init__(self, db: Database, budget: int) -> None:
+        self._db, self._budget = db, budget
+        self._file: ScratchFile | None = None
+        self._end = 0
+
+    def keep(self, vector: NDArray[Any]) -> Kept:
+        self._budget -= vector.nbytes
+        if self._budget >= 0:
+            return vector.__getitem__
+        file = self._file = self._file or ScratchFile(self._db)
+        place, length, kind = self._end, len(vector), vector.dtype
+        file.write(vector, place)
+        self._end += vector.nbytes
+
+        def read(part: slice) -> NDArray[Any]:
+            start, stop, _ = part.indices(length)
+            return file.read(np.empty(stop - start, kind), place + start * kind.itemsize)
+
+        return read
 
 
 def spooled(db: Database, rows: Rows) -> Rows:

@@ -10,9 +10,8 @@ import numpy as np
 
 from pgomics.errors import InvalidData
 from pgomics.kernels.arrays import Floats
-from pgomics.kernels.preparation import normalize
+from pgomics.kernels.preparation import impute, normalize
 from pgomics.kernels.preparation.collapse import merged_groups
-from pgomics.kernels.preparation.impute import NearestGenes
 from pgomics.operations.preparation.table import (
     Step,
     Table,
@@ -21,8 +20,10 @@ from pgomics.operations.preparation.table import (
     unpack_names,
     unpack_numbers,
 )
+from pgomics.operations.scratch import ScratchMatrix
 
-_DISTANCES_PER_TASK = 2**21
+_GENES_PER_TASK = 256
+_PRODUCTS_PER_TASK = 2**30
 
 
 def apply_step(table: Table, step: Step) -> None:
@@ -107,29 +108,33 @@ def _impute_mean(table: Table, step: Step) -> None:
 
 
 def _impute_knn(table: Table, step: Step) -> None:
-    if not table.n_missing():
+    db, given, moments = table.db, table.cells, table.moments()
+    gapped = np.flatnonzero(moments.n < given.width)
+    if not len(gapped):
         return
-    n_genes, n_samples = len(table.genes), len(table.samples)
-    table.db.require_memory(
-        (2 + NearestGenes.COPIES) * 8 * n_genes * n_samples,
-        f'imputing dataset "{table.name}" from the nearest genes',
-        "Or pass impute => 'mean'.",
+    # One of the values, so that the distances between counts are exact, and ties are ties.
+    center = float(np.sort(moments.max)[np.count_nonzero(moments.n) // 2])
+    terms = ScratchMatrix(db, given.n_rows, 3 * given.width)
+    db.workers.map(
+        lambda rows: terms.__setitem__(rows, impute.distance_terms(given[rows], center)),
+        terms.slices(),
     )
-    values = table.cells.take(np.arange(n_genes))
-    gapped = np.flatnonzero(np.isnan(values).any(axis=1))
-    nearest = NearestGenes(values, step["k"])
-    size = max(1, _DISTANCES_PER_TASK // n_genes)
+    # A filled cell must not serve as another gene's donor, so they go into a copy.
+    table.rebuild(table.genes, given.__getitem__)
+    fitting = db.spare_memory // 4 // db.workers.threads // (8 * given.n_rows + 80 * given.width)
+    size = max(1, min(fitting, _GENES_PER_TASK, _PRODUCTS_PER_TASK // (given.n_rows * given.width)))
 
     def fill(start: int) -> int:
         genes = gapped[start : start + size]
-        for gene, filled in zip(genes.tolist(), nearest.filled(genes), strict=True):
-            table.cells[gene : gene + 1] = filled
+        others = ((rows, terms[rows]) for rows in terms.slices())
+        distances = impute.distances(terms.take(genes), others, given.n_rows)
+        for row, gene, distance in zip(genes.tolist(), given.take(genes), distances, strict=True):
+            impute.fill_from_nearest(gene, distance, step["k"], given.take)
+            table.cells[row : row + 1] = gene
         return start + len(genes)
 
-    table.db.workers.feed(
-        fill,
-        range(0, len(gapped), size),
-        lambda done: table.db.progress("imputing", done, len(gapped)),
+    db.workers.feed(
+        fill, range(0, len(gapped), size), lambda done: db.progress("imputing", done, len(gapped))
     )
 
 
