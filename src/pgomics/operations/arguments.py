@@ -2,13 +2,14 @@
 
 import importlib
 import math
+import traceback
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from pgomics.errors import InvalidArgument, nearest_hint
+from pgomics.errors import InvalidArgument, PgomicsError, nearest_hint
 from pgomics.operations.batches import Batch, Encoder
 from pgomics.operations.database import Database
 
@@ -51,8 +52,13 @@ def run_operation(
     function = find_operation(target)
     hints = _hints(function)
     checked = {name: _checked(name, value, hints[name]) for name, value in arguments.items()}
-    for batch in function(db, **checked) or ():
-        yield from encoder.encode(batch)
+    try:
+        for batch in function(db, **checked) or ():
+            yield from encoder.encode(batch)
+    except PgomicsError as error:
+        # Else its memory and scratch files would stay until some later garbage collection.
+        traceback.clear_frames(error.__traceback__)
+        raise
 
 
 def find_operation(target: str) -> Callable[..., Iterable[Batch] | None]:
