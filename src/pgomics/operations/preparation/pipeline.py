@@ -61,7 +61,7 @@ def prepare(matrix: Matrix, options: Options) -> Prepared:
     table = Table(matrix, samples, None if read_all else genes)
     wanted = _passes_filters(table, options)
     if read_all:
-        wanted &= np.isin(np.arange(matrix.n_genes), genes)
+        wanted &= _mask(table, genes)
     for name in transforms:
         _transform(table, name, options.pseudocount)
     table.keep(wanted, "selection, max_missing and min_expression")
@@ -118,6 +118,8 @@ def _passes_filters(table: Table, options: Options) -> Mask:
             passes &= expressed >= options.min_expressed_samples
         return passes
 
+    if options.max_missing is None and options.min_expression is None:
+        return np.ones(len(table.genes), bool)
     passes: Mask = table.by_gene(passing)
     return passes
 

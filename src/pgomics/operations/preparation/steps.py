@@ -66,12 +66,12 @@ def fit_zscore(table: Table) -> Step:
 
 def _log2(table: Table, step: Step) -> None:
     pseudocount = step["pseudocount"]
-    if too_low := table.first_cell(lambda values: values <= -pseudocount):
+    if too_low := table.first_cell_below(np.nextafter(-pseudocount, np.inf)):
         raise InvalidData(
             f"{too_low}, so log2(value + {pseudocount:g}) is undefined",
             hint="If the values are logarithms already, leave log2 out; else raise pseudocount.",
         )
-    table.update(lambda values, _: np.log2(values + pseudocount))
+    table.update(lambda values, _: np.log2(np.add(values, pseudocount, out=values), out=values))
 
 
 def _cpm(table: Table, step: Step) -> None:
@@ -82,7 +82,7 @@ def _cpm(table: Table, step: Step) -> None:
 
 def _median_of_ratios(table: Table, step: Step) -> None:
     _require_counts(table, "median_of_ratios")
-    reference = unpack_numbers(step["log_reference"])
+    reference = np.exp(unpack_numbers(step["log_reference"]))
     factors: list[float] = []
     table.by_sample(lambda counts: normalize.size_factor(counts, reference), factors.append)
     _divide_samples(table, np.array(factors))
@@ -156,7 +156,7 @@ def _collapse(table: Table, step: Step) -> None:
 
 
 def _require_counts(table: Table, transform: str) -> None:
-    if negative := table.first_cell(lambda values: values < 0):
+    if negative := table.first_cell_below(0):
         raise InvalidData(
             f"{transform} needs counts, but {negative}",
             hint="Use it on raw counts, before log2.",
@@ -166,7 +166,7 @@ def _require_counts(table: Table, transform: str) -> None:
 def _divide_samples(table: Table, factors: Floats) -> None:
     if not (factors > 0).all():
         raise _unusable_sample(table, int((factors > 0).argmin()), "counts")
-    table.update(lambda values, _: values / factors)
+    table.update(lambda values, _: np.divide(values, factors, out=values), at_least=0)
 
 
 def _unusable_sample(table: Table, position: int, lacking: str) -> InvalidData:

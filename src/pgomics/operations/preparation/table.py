@@ -30,6 +30,7 @@ class Table:
         self.samples = [matrix.samples[position] for position in samples]
         self.steps: list[Step] = []
         self.cells = ScratchMatrix(self.db, len(self.genes), len(samples))
+        self._at_least = -np.inf if matrix.minimum is None else matrix.minimum
 
         def store(block: Block) -> None:
             self.cells[block.rows] = block.values
@@ -52,7 +53,7 @@ class Table:
         """Take other genes, whose values `make` gives a block at a time."""
         cells = ScratchMatrix(self.db, len(genes), len(self.samples))
         self.db.workers.map(lambda rows: cells.__setitem__(rows, make(rows)), cells.slices())
-        self.genes, self.cells = genes, cells
+        self.genes, self.cells, self._at_least = genes, cells, -np.inf
 
     def by_rows(self, task: Callable[[Floats], Result]) -> list[Result]:
         return self.db.workers.map(lambda rows: task(self.cells[rows]), self.cells.slices())
@@ -61,13 +62,17 @@ class Table:
         """The vectors that `task` makes of the blocks, joined."""
         return np.concatenate(self.by_rows(task))
 
-    def update(self, change: Callable[[Floats, slice], Floats]) -> None:
-        """Replace each block of genes by `change(values, rows)`."""
+    def update(self, change: Callable[[Floats, slice], Floats], at_least: float = -np.inf) -> None:
+        """Replace each block by `change(values, rows)`, which may work in place.
+
+        `at_least` is a bound that the results are known to keep.
+        """
 
         def update_rows(rows: slice) -> None:
             self.cells[rows] = change(self.cells[rows], rows)
 
         self.db.workers.map(update_rows, self.cells.slices())
+        self._at_least = at_least
 
     def by_sample(
         self, task: Callable[[Floats], Result], consume: Callable[[Result], object]
@@ -120,13 +125,15 @@ class Table:
     def n_missing(self) -> int:
         return sum(self.by_rows(lambda values: int(np.isnan(values).sum())))
 
-    def first_cell(self, where: Callable[[Floats], Mask]) -> str | None:
-        """Describes the first cell that meets a condition, if any does."""
-        rows = np.flatnonzero(self.by_gene(lambda values: where(values).any(axis=1)))
+    def first_cell_below(self, bound: float) -> str | None:
+        """Describes it, if there is one."""
+        if self._at_least >= bound:
+            return None
+        rows = np.flatnonzero(self.by_gene(lambda values: (values < bound).any(axis=1)))
         if not len(rows):
             return None
         (values,) = self.cells.take(rows[:1])
-        column = where(values).argmax()
+        column = (values < bound).argmax()
         return (
             f'gene "{self.genes[rows[0]]}" has {values[column]:g}'
             f' in sample "{self.samples[column]}"'
