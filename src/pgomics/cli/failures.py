@@ -49,6 +49,5 @@ def tell(**lines: str | None) -> None:
     """Write labelled lines to standard error, as psql does."""
     for label, text in lines.items():
         if text:
-            print(
-                f"{label}:  " + "\n".join(map(printable, re.split("\n\t?", text))), file=sys.stderr
-            )
+            shown = "\n".join(map(printable, re.split("\n\t?", text)))  # libpq indents with tabs.
+            print(f"{label}:  {shown}", file=sys.stderr)
