@@ -51,6 +51,16 @@ def test_an_export_in_several_parts_is_whole(run, study, frame, monkeypatch):
     assert pd.read_parquet("some.parquet").set_index("gene").equals(frame.loc[genes])
 
 
+def test_a_file_behind_a_link_is_replaced_whole_or_spared(run, study, tmp_path):
+    file, link = tmp_path / "kept.tsv", tmp_path / "link.tsv"
+    file.write_text("earlier")
+    link.symlink_to(file)
+    run("export cli_study -f graphml -o link.tsv", 2)
+    assert file.read_text() == "earlier"
+    run("export cli_study -o link.tsv")
+    assert (link.is_symlink(), file.read_text()[:7]) == (True, "gene\ts0")
+
+
 def test_an_export_loads_as_the_same_dataset(run, odd, db):
     run("export cli_odd --long -o cells.tsv")
     run("load cells.tsv --name cli_again")

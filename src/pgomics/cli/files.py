@@ -19,17 +19,19 @@ def check_destination(path: Path) -> None:
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
-    if path.is_symlink() or (path.exists() and not path.is_file()):  # Such as /dev/stdout.
+    is_descriptor = path.is_symlink() and path.absolute().parts[1] in ("dev", "proc")
+    if is_descriptor or (path.exists() and not path.is_file()):  # Such as /dev/stdout, or a pipe.
         with path.open("wb") as file:
             yield file
         return
-    draft = path.with_name(f".pgomics-{os.urandom(4).hex()}.part")
+    target = Path(os.path.realpath(path))  # A link stays one.
+    draft = target.with_name(f".pgomics-{os.urandom(4).hex()}.part")
     try:
         with draft.open("xb") as file:
             if path.exists():
                 draft.chmod(path.stat().st_mode)
             yield file
-        draft.replace(path)
+        draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:

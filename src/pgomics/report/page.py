@@ -10,6 +10,7 @@ from typing import NewType
 
 import matplotlib
 import pandas as pd
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from pgomics.report.cells import cell_text
@@ -91,6 +92,7 @@ def picture(figure: Figure, caption: str) -> Html:
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # The browser draws the text.
         # Left to savefig, the layout would cost a whole drawing more.
         if engine := figure.get_layout_engine():
+            FigureCanvasSVG(figure).figure.set_dpi(72)  # Text is measured as SVG will have it.
             engine.execute(figure)
             figure.set_layout_engine(None)
         figure.savefig(svg, format="svg", dpi=120, metadata={"Date": None})

@@ -152,7 +152,8 @@ def _biclusters(findings: Findings) -> Iterator[Html]:
     for drawn in findings.drawn_biclusters:
         row = found.set_index("rank").to_dict("index")[drawn.rank]
         shape = f"{counted(row['n_genes'], 'gene')} × {counted(row['n_samples'], 'sample')}"
-        yield page.heading(f"{drawn.rank}. {shape}, {row['pattern']}")
+        doubt = " (may be chance)" if row["p"] >= 0.05 else ""
+        yield page.heading(f"{drawn.rank}. {shape}, {row['pattern']}{doubt}")
         yield from _bicluster(drawn, row["genes"])
 
 
