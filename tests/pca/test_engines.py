@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import pgomics
+from pgomics.kernels.pca.lanczos import lanczos_eigenpairs
+from pgomics.kernels.workers import Workers
 from tests.pca.answers import assert_matches, prcomp, signed_svd, study, with_spectrum
 
 
@@ -129,6 +131,16 @@ def test_iteration_finds_repeated_and_small_components(store, rng):
     spectrum = np.array([2.0] * 6 + [1, 1e-5])
     sdev = store(with_spectrum(rng, 700, 700, spectrum)).pca().variance["sdev"]
     np.testing.assert_allclose(sdev * np.sqrt(699), spectrum, rtol=1e-9)
+
+
+@given(seed=st.integers(0, 2**31), count=st.integers(1, 12), copies=st.integers(1, 12))
+def test_iteration_misses_no_copy_of_an_eigenvalue_among_close_ones(seed, count, copies):
+    spectrum = np.random.default_rng(seed).uniform(0, 1, 700)
+    spectrum[:copies], spectrum[-1] = 1.001, 300
+    found = lanczos_eigenpairs(lambda v: v * spectrum, len(spectrum), count, 1000, Workers())
+    np.testing.assert_allclose(found.values, np.sort(spectrum)[::-1][:count], rtol=1e-11)
+    residuals = found.vectors * (spectrum - found.values[:, None])
+    assert np.linalg.norm(residuals, axis=1).max() < 1e-7
 
 
 def test_rows_wider_than_a_query_can_be(store, rng):

@@ -39,31 +39,42 @@ def lanczos_eigenpairs(
 ) -> Eigenpairs | None:
     """None unless every residual ‖Av − λv‖ is small within `max_steps` calls of `apply`.
 
-    `order` must be well above `basis_size(count)`. A full basis restarts from its best vectors.
+    `order` must be well above `basis_size(count)`. The basis grows by the residuals that are not
+    yet small. A full one restarts from its best vectors and those of the step before, which loses
+    almost nothing (the GD+k of Stathopoulos, 2007).
     """
     width, capacity = _block_size(count), basis_size(count)
     basis, images = np.empty((capacity, order)), np.empty((capacity, order))
     projected = np.zeros((capacity, capacity))
     random = np.random.default_rng(0)
     block, size = orthonormal(random.standard_normal((width, order))), 0
+    previous = np.empty((0, 0))
     for _ in range(max_steps):
         image = apply(block)
         workers.check()
-        new, size = slice(size, size + width), size + width
+        new, size = slice(size, size + len(block)), size + len(block)
         basis[new], images[new] = block, image
         projected[new, :size] = image @ basis[:size].T
+        projected[:size, new] = projected[new, :size].T
         values, mixes = lapack_eigenpairs(projected[:size, :size], 3 * width)
-        leading = mixes[:count] @ images[:size]
-        residuals = leading - values[:count, None] * (mixes[:count] @ basis[:size])
-        tolerance = np.maximum(_RESIDUAL * values[:count], _ROUNDING * values[0])
-        if (np.linalg.norm(residuals, axis=1) <= tolerance).all():
+        leading = mixes[:width] @ images[:size]
+        residuals = leading - values[:width, None] * (mixes[:width] @ basis[:size])
+        lengths = np.linalg.norm(residuals, axis=1)
+        tolerance = np.maximum(_RESIDUAL * values[:width], _ROUNDING * abs(values[0]))
+        unsettled = np.flatnonzero(lengths > tolerance)
+        if not (unsettled < count).any():
             # The images are one power step better: free of the operator's null space.
-            return Eigenpairs(values[:count], orthonormal(leading))
-        block = _beyond(basis[:size], image, random)
-        if size + width > capacity:
-            kept = len(mixes)
-            basis[:kept], images[:kept] = mixes @ basis[:size], mixes @ images[:size]
-            projected[:kept, :kept], size = np.diag(values), kept
+            return Eigenpairs(values[:count], orthonormal(leading[:count]))
+        block = _beyond(basis[:size], residuals[unsettled] / lengths[unsettled, None], random)
+        current = mixes[unsettled]
+        if size + len(block) > capacity:
+            previous = np.pad(previous, [(0, 0), (0, size - previous.shape[1])])
+            turn = orthonormal(np.vstack([mixes, previous]))
+            kept = len(turn)
+            basis[:kept], images[:kept] = turn @ basis[:size], turn @ images[:size]
+            projected[:kept, :kept] = turn @ projected[:size, :size] @ turn.T
+            current, size = current @ turn.T, kept
+        previous = current
     return None
 
 
