@@ -82,6 +82,17 @@ def test_many_chunks_spilled_to_disk(url, key, kind):
         np.testing.assert_array_equal(pivoted(db, source), expected)
 
 
+def test_a_temporary_source_of_another_session_does_not_exist(analyst):
+    user = analyst()
+    user.sql("CREATE TEMP TABLE fleeting AS SELECT 'a' AS gene, 'b' AS sample, 1 AS value")
+    assert not user.create_dataset("fleeting", "fleeting").refresh()["changed"].item()
+    with (
+        pgomics.connect(user.url) as later,
+        pytest.raises(pgomics.NotFound, match=r"table pg_temp\.fleeting, the source"),
+    ):
+        later.refresh_dataset("fleeting")
+
+
 def test_partitions_are_read_whole(db):
     db.sql(
         """CREATE TABLE parts (gene int, sample int, value float8) PARTITION BY RANGE (gene);

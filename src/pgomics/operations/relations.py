@@ -46,7 +46,8 @@ def open_relation(db: Database, source: str) -> Relation:
     with as_caller(db):
         (found,) = db.query(f"SELECT {literal(source)}::pg_catalog.regclass::bigint AS oid")
     described = db.query(
-        """SELECT n.nspname::text AS schema, c.relname::text AS name,
+        """SELECT CASE n.oid WHEN pg_my_temp_schema() THEN 'pg_temp' ELSE n.nspname::text END
+                      AS schema, c.relname::text AS name,
                   c.relkind IN ('r', 'm') AND NOT c.relhassubclass
                       AND has_table_privilege(c.oid, 'SELECT') AS has_pages
            FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
