@@ -4,9 +4,10 @@ import argparse
 import itertools
 import statistics
 import sys
+import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ import psycopg
 
 import pgomics
 from pgomics.client.embedded import embedded_url
+from pgomics.client.installer import install
+from pgomics.embedded import EmbeddedServer
 from pgomics.operations.datasets import store_dataset
 
 _N_FACTORS = 12
@@ -118,6 +121,18 @@ class Bench:
             finally:
                 done.set()
                 watcher.join()
+
+    @contextmanager
+    def shard(self, name):
+        """A server of its own, registered for the while. Drop its datasets before the end."""
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+            Path(folder).chmod(0o755)
+            server = EmbeddedServer(Path(folder, name)).start()
+            stack.callback(server.stop)
+            install(server.url)
+            self.db.add_shard(name, server.url)
+            stack.callback(self.db.drop_shard, name)
+            yield
 
     def compare(self, job, ours, peer, theirs, *, speedup=None):
         """A row with our seconds beside a peer's. `speedup` is the least ratio aimed at."""

@@ -32,6 +32,7 @@ def small_limit(bench):
         "Pivot and PCA": "create_dataset('large', 'vertical'); SELECT omics.pca('large')",
         "Quantile normalization": "derive_dataset('prepared', 'large', transform => 'quantile')",
         "Samples' correlations": "correlate('large', axis => 'samples')",
+        "The same, spearman": "correlate('large', 'spearman', axis => 'samples')",
         "Quantize": "quantize('large')",
     }.items():
         job = f"{job}, 200,000 × 200, 64 MB limit"

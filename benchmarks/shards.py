@@ -1,13 +1,9 @@
-"""PCA on one shard and on two, each a server of its own on this machine with one thread."""
+"""One shard and two, each a server of its own on this machine with one thread."""
 
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 from unittest import mock
 
 from benchmarks.harness import expression_blocks, main, seconds
-from pgomics.client.installer import install
-from pgomics.embedded import EmbeddedServer
 from pgomics.operations.pca import pca
 from pgomics.operations.shards import parts
 
@@ -47,14 +43,8 @@ def speedup(bench):
     bench.record(f"PCA, k = 10, {shape}, not distributed, one thread", fit())
     times, moved = [], []
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        folder.chmod(0o755)
         for count, shard in enumerate(("benchmark_a", "benchmark_b"), 1):
-            server = EmbeddedServer(folder / shard).start()
-            stack.callback(server.stop)
-            install(server.url)
-            bench.db.add_shard(shard, server.url)
-            stack.callback(bench.db.drop_shard, shard)
+            stack.enter_context(bench.shard(shard))
             taken = seconds(lambda: bench.db.distribute_dataset(name), repeat=1)
             if count == 1:
                 bench.record(f"Distribute its {8e-6 * SHAPE[0] * SHAPE[1]:.0f} MB", taken)
@@ -71,5 +61,31 @@ def speedup(bench):
     bench.record("A projection: bytes moved", (moved[1] + more_bytes) / 1e6, "MB")
 
 
+def top_k(bench):
+    for shape in (60_000, 300), (150_000, 64):
+        _top_k(bench, shape)
+
+
+def _top_k(bench, shape):
+    name = bench.store_blocks(shape[1], expression_blocks(*shape)).name
+    bench.sql.execute("SET omics.threads = 1")
+
+    def search():
+        query = "SELECT count(*) FROM omics.correlate(%s, top_k => 10)"
+        bench.sql.execute(query, [name])
+        return seconds(lambda: bench.sql.execute(query, [name]), repeat=1)
+
+    job = "Top 10 partners, {:,} × {:,}".format(*shape)
+    bench.record(f"{job}, not distributed, one thread", search())
+    times = []
+    with ExitStack() as stack:
+        for shard in "benchmark_a", "benchmark_b":
+            stack.enter_context(bench.shard(shard))
+            bench.db.distribute_dataset(name)
+            times.append(search())
+        bench.db.drop_dataset(name)
+    bench.compare("The same on two shards", times[1], "one shard", times[0])
+
+
 if __name__ == "__main__":
-    main(speedup)
+    main(speedup, top_k)

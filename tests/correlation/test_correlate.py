@@ -8,6 +8,7 @@ import pgomics
 from pgomics.errors import InvalidArgument, InvalidData, LimitExceeded, NotFound
 from tests.correlation import oracle
 from tests.correlation.oracle import METHODS, awkward_matrix, positions
+from tests.support import value
 
 
 def listed(frame):
@@ -198,6 +199,26 @@ def test_a_matrix_past_the_memory_limit_gives_the_same(url, store):
             expected = dataset.correlate(**options).sort_values(["a", "b"])
             assert listed(found) == listed(expected)
             assert_allclose(found.r, expected.r, atol=1e-12)
+
+
+@pytest.mark.parametrize("missing", [0, 0.01])
+@pytest.mark.parametrize("method", ["spearman", "bicor"])
+def test_samples_past_the_memory_limit_are_read_once(url, store, method, missing):
+    values = awkward_matrix(3, genes=30, samples=5000, missing=missing).T
+    dataset, other = store(values), store(values[::-1, :9], [f"g{i}" for i in range(5000)][::-1])
+    calls = "SELECT sum(idx_tup_fetch + seq_tup_read) FROM pg_stat_xact_user_tables"
+    calls += " WHERE relname = 'expression'"
+    for options in {}, {"top_k": 2}, {"against": other.name}:
+        with pgomics.connect(url) as tight, tight._session.connection.transaction():
+            tight.sql("SET omics.memory_limit = '1MB'; SET omics.threads = 2")
+            tight.sql("SET enable_seqscan = off")
+            found = tight.dataset(dataset.name).correlate(method, axis="samples", **options)
+            assert 5000 <= value(tight, calls) <= 2.1 * 5000
+        expected = dataset.correlate(method, axis="samples", **options)
+        if "top_k" not in options:  # There, rounding decides between a row and its mirror image.
+            found, expected = (rows.sort_values(["a", "b"]) for rows in (found, expected))
+            assert listed(found) == listed(expected)
+        assert_allclose(found.r.abs(), expected.r.abs(), atol=1e-12)
 
 
 @pytest.mark.parametrize("shape", [(1, 5), (5, 1), (3, 2)])

@@ -152,10 +152,11 @@ def test_a_stray_stored_row_never_reaches_compiled_code(sql, store):
 def test_a_limit_ends_the_work_early_and_leaves_no_table(sql, store, engine):
     dataset = store(np.random.default_rng(0).normal(size=(3000 if engine == "blas" else 70, 5)))
     steps = []
-    sql.add_notice_handler(lambda notice: steps.append(json.loads(notice.message_detail)))
+    sql.add_notice_handler(lambda said: steps.append((said.message_primary, said.message_detail)))
     sql.execute("SET omics.progress = on; SET omics.memory_limit = '16MB'")
     query = "SELECT * FROM omics.correlate(%s, engine => %s) LIMIT 3"
     assert len(sql.execute(query, [dataset.name, engine]).fetchall()) == 3
-    assert all(done < total for done, total in steps)
+    counts = [json.loads(detail) for step, detail in steps if step == "Correlating"]
+    assert all(done < total for done, total in counts)
     left = "SELECT count(*) FROM pg_class WHERE relnamespace = pg_my_temp_schema()"
     assert sql.execute(left).fetchone() == (0,)

@@ -1,4 +1,4 @@
-from itertools import permutations
+from itertools import combinations, permutations, product
 
 import numpy as np
 import pytest
@@ -11,6 +11,7 @@ from pgomics.kernels.correlation.measures import Correlation, Difference
 from pgomics.kernels.correlation.methods import Method
 from pgomics.kernels.correlation.pvalues import pearson_p, spearman_p
 from pgomics.kernels.correlation.screen import Scratch
+from pgomics.kernels.correlation.shares import deal_pairs
 from pgomics.kernels.correlation.sweep import Criteria, Sweep, Variables, concatenate
 from pgomics.kernels.workers import Workers
 from tests.correlation import oracle
@@ -24,7 +25,7 @@ def small_tiles(monkeypatch):
 
 
 def sweep_of(values, measure, panel_height, spare_bytes=64_000):
-    variables = Variables(*values.shape, np.isnan(values).any(), lambda rows: values[rows])
+    variables = Variables.of(values)
     return Sweep(measure, variables, None, None, panel_height, spare_bytes, Workers(2))
 
 
@@ -173,3 +174,29 @@ def test_discoveries_are_those_of_benjamini_hochberg(shape, rate):
     batches = np.array_split(np.append(p, np.full(999, np.nan)), 7)
     found = Discoveries(lambda summarize: map(summarize, batches), rate, lambda _: None)
     assert_array_equal(found.contain(p), stats.false_discovery_control(p) <= rate)
+
+
+@pytest.mark.parametrize("n_shards", range(1, 7))
+@pytest.mark.parametrize(("n_genes", "most_held"), [(3, 100), (120, 1000), (120, 14)])
+def test_shards_get_each_pair_once_and_equal_work(n_shards, n_genes, most_held):
+    def pairs(share):
+        found = (
+            product(share.left, share.right) if len(share.right) else combinations(share.left, 2)
+        )
+        return sorted(tuple(sorted(pair)) for pair in found)
+
+    parts = [np.arange(shard, n_genes, n_shards) for shard in range(n_shards)]
+    dealt = deal_pairs(parts, most_held, 5)
+    for own, shares in zip(parts, dealt, strict=True):
+        for share in shares:
+            assert np.isin(share.left if share.sent else np.r_[share.left, share.right], own).all()
+            assert len(share.left) + len(share.right) <= most_held
+            assert share.n_pairs == len(pairs(share))
+            if share.n_pairs > 1:
+                assert sorted(pair for half in share.halves() for pair in pairs(half)) == pairs(
+                    share
+                )
+    found = sorted(pair for shares in dealt for share in shares for pair in pairs(share))
+    assert found == list(combinations(range(n_genes), 2))
+    if n_genes % (2 * n_shards) == 0:
+        assert len({sum(share.n_pairs for share in shares) for shares in dealt}) == 1

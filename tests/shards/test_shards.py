@@ -107,6 +107,11 @@ def test_little_memory_takes_several_panels(db, twins):
         db.sql("SET LOCAL omics.memory_limit = '2MB'")
         assert_same(db, local, distributed, "correlate", {"top_k": 2})
         assert_same(db, local, distributed, "correlate", {"min_abs_r": 0.92})
+        some = [f"g{i}" for i in range(100, 1500, 3)]
+        assert_same(db, local, distributed, "correlate", {"top_k": 2, "against_genes": some})
+        # Ranks of five samples tie all the time, and the earlier partner wins.
+        tying = {"top_k": 2, "method": "spearman", "samples": ["s0", "s1", "s2", "s3", "s4"]}
+        assert_same(db, local, distributed, "correlate", tying)
 
 
 def test_a_read_only_transaction_fetches_the_blocks(db, twins):

@@ -26,6 +26,11 @@ class Shards(NamedTuple):
     run: Callable[[Callable[..., Any], int, Sequence[tuple[object, object]]], list[Any]]
 
 
+def is_every(positions: Integers, count: int) -> bool:
+    """Whether these are all `count` positions in order, which are quicker to read."""
+    return len(positions) == count and np.array_equal(positions, np.arange(count))
+
+
 def _copy(block: Block, out: Floats) -> None:
     np.copyto(out, block.values)
 
@@ -53,7 +58,7 @@ class Rows:
         return replace(self, steps=(*self.steps, step), shards=shards)
 
     def columns(self, positions: Integers) -> "Rows":
-        if np.array_equal(positions, np.arange(self.shape[1])):
+        if is_every(positions, self.shape[1]):
             return self
         return replace(self.then(Columns(positions)), shape=(self.shape[0], len(positions)))
 
@@ -107,8 +112,8 @@ class Rows:
         if waiting:
             yield stacked(waiting)
 
-    def gathered(self) -> Floats:
-        values = np.empty(self.shape)
+    def gathered(self, out: Floats | None = None) -> Floats:
+        values = np.empty(self.shape) if out is None else out
         self.each(lambda block: _copy(block, values[block.rows]))
         return values
 

@@ -16,7 +16,7 @@ from pgomics.errors import (
     quoted_list,
 )
 from pgomics.kernels.arrays import Block, Floats, Integers
-from pgomics.kernels.rows import Rows
+from pgomics.kernels.rows import Rows, is_every
 from pgomics.operations.blocks import DISTRIBUTED, LOCAL, Base, StoredGenes, damaged
 from pgomics.operations.database import Database
 from pgomics.sqlgen.storage import stored_rows
@@ -95,9 +95,9 @@ class Matrix:
         return self.stored.blocks(range(self.n_genes) if genes is None else genes)
 
     def rows(self, genes: Integers | None = None) -> Rows:
-        """For passes over all genes, or over those at these ascending positions."""
+        """For passes over all genes, or over those at these positions."""
         count = self.n_genes if genes is None else len(genes)
-        genes = None if count == self.n_genes else genes
+        genes = None if genes is None or is_every(genes, self.n_genes) else genes
 
         def blocks() -> Iterator[Block]:
             for block in self.blocks(genes):

@@ -49,9 +49,9 @@ class ScratchFile:
 class ScratchMatrix:
     """Threads may read and write different rows at once. What is read may be a view."""
 
-    def __init__(self, db: Database, n_rows: int, width: int) -> None:
+    def __init__(self, db: Database, n_rows: int, width: int, *, may_hold: bool = True) -> None:
         self.n_rows, self.width = n_rows, width
-        fits = 8 * n_rows * width <= db.spare_memory // 3
+        fits = may_hold and 8 * n_rows * width <= db.spare_memory // 3
         self._file = None if fits else ScratchFile(db)
         self._held = np.empty((n_rows if fits else 0, width))
 

@@ -56,17 +56,32 @@ def top_partners(sweep: Sweep[Measure], criteria: Criteria, k: int) -> Iterator[
     """Each left variable's k strongest partners among those that meet the criteria, in order."""
     height = max(1, _lot_size(sweep) // k)
     if sweep.left.size <= height:
-        yield from _top_partners(sweep, criteria, k)
+        yield from top_partners_at_once(sweep, criteria, k)
         return
     for start in range(0, sweep.left.size, height):
-        for pairs in _top_partners(sweep.part(start, start + height), criteria, k):
+        for pairs in top_partners_at_once(sweep.part(start, start + height), criteria, k):
             yield pairs._replace(a=pairs.a + start)
 
 
-def keep_strongest(pairs: Pairs, criteria: Criteria, n_rows: int, k: int) -> Pairs:
-    """Of pairs that all have a value, the k strongest for each `a`, in order."""
-    best = _rank(pairs.a, pairs.b, criteria.strength(pairs), n_rows, k)
-    return pairs.take(best[best >= 0])
+class Leaders:
+    """The k strongest pairs so far for each `a`, in order, as one batch or none.
+
+    `floors` has the strength of the k-th, which any further pair must reach.
+    """
+
+    def __init__(self, criteria: Criteria, size: int, k: int) -> None:
+        self._criteria, self._k = criteria, k
+        self.kept: list[Pairs] = []
+        self.floors = np.zeros(size)
+
+    def admit(self, *batches: Pairs) -> None:
+        """The pairs all have a value."""
+        pairs = concatenate([*self.kept, *batches])
+        strength = self._criteria.strength(pairs)
+        best = _rank(pairs.a, pairs.b, strength, len(self.floors), self._k)
+        full = best[:, -1] >= 0
+        self.floors[full] = strength[best[full, -1]]
+        self.kept = [pairs.take(best[best >= 0])]
 
 
 def _lot_size(sweep: Sweep[Measure]) -> int:
@@ -80,19 +95,18 @@ def _rank(owner: Integers, partner: Integers, strength: Floats, n_rows: int, k: 
     return best
 
 
-def _top_partners(sweep: Sweep[Measure], criteria: Criteria, k: int) -> Iterator[Pairs]:
-    search = _Search(sweep, criteria, k)
+def top_partners_at_once(
+    sweep: Sweep[Measure], criteria: Criteria, k: int, floors: Floats | None = None
+) -> Iterator[Pairs]:
+    """Holds k pairs for each left variable. Those below its entry of `floors` may be left out."""
     size = sweep.left.size
-    kept: list[Pairs] = []
-    weakest = np.zeros(size)
+    search, leaders = _Search(sweep, criteria, k), Leaders(criteria, size, k)
+    if floors is not None:
+        search.raise_floors(floors)
 
     def admit(left: Panel, right: Panel, candidates: _Candidates) -> None:
-        pairs = concatenate([*kept, search.evaluate(left, right, candidates)])
-        kept[:] = [best := keep_strongest(pairs, criteria, size, k)]
-        counts = np.bincount(best.a, minlength=size)
-        full = np.flatnonzero(counts == k)
-        weakest[full] = criteria.strength(best)[np.cumsum(counts)[full] - 1]
-        np.maximum(search.floors, _float32_below(weakest), out=search.floors)
+        leaders.admit(search.evaluate(left, right, candidates))
+        search.raise_floors(leaders.floors)
 
     def thin(left: Panel, right: Panel, candidates: _Candidates) -> _Candidates:
         """Under wide margins, exact values of the likeliest rule out most of the others."""
@@ -112,9 +126,9 @@ def _top_partners(sweep: Sweep[Measure], criteria: Criteria, k: int) -> Iterator
         for candidates in search.candidates(left, right, partial(thin, left, right)):
             admit(left, right, candidates)
             # Later partners lose a tie, so a row of perfect correlations is final.
-            search.floors[weakest >= sweep.measure.ceiling] = np.inf
+            search.floors[leaders.floors >= sweep.measure.ceiling] = np.inf
         del left, right
-    yield from kept
+    yield from leaders.kept
 
 
 def _float32_below(values: Floats) -> Floats32:
@@ -131,6 +145,9 @@ class _Search:
         self.heaps = np.full((sweep.left.size, k), -np.inf, dtype=np.float32)
         self.locks: dict[int, threading.Lock] = {}
         self.scratch = Scratch()
+
+    def raise_floors(self, floors: Floats) -> None:
+        np.maximum(self.floors, _float32_below(floors), out=self.floors)
 
     def candidates(
         self, left: Panel, right: Panel, thin: Callable[[_Candidates], _Candidates]

@@ -34,6 +34,10 @@ class Variables(NamedTuple):
     has_missing: bool
     read: Callable[[slice], Floats]
 
+    @classmethod
+    def of(cls, values: Floats) -> "Variables":
+        return cls(len(values), values.shape[1], bool(np.isnan(values).any()), values.__getitem__)
+
 
 @portable
 class Pairs(NamedTuple):

@@ -1,6 +1,6 @@
 """Which variables are compared with which, and over which observations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,10 +8,13 @@ import numpy as np
 from pgomics.errors import InvalidArgument, InvalidData, quoted_list
 from pgomics.kernels.arrays import Floats, Integers
 from pgomics.kernels.correlation.methods import FEWEST_SAMPLES
-from pgomics.kernels.correlation.sweep import Pairs, Variables
-from pgomics.kernels.rows import Rows
+from pgomics.kernels.correlation.sweep import BYTES_PER_CELL, Pairs, Variables
+from pgomics.kernels.rows import Rows, is_every
 from pgomics.operations.arguments import Axis
 from pgomics.operations.matrix import Matrix
+
+_BYTES_PER_VARIABLE = 64
+_LEAST_MEMORY = 1 << 20
 
 
 @dataclass
@@ -38,44 +41,62 @@ class Selection:
     @cached_property
     def names(self) -> list[str]:
         names = self.matrix.genes if self.axis == "genes" else self.matrix.samples
+        if is_every(self.positions, len(names)):
+            return names
         return [names[position] for position in self.positions.tolist()]
 
     @property
     def observations(self) -> list[str]:
-        if self.axis == "genes":
-            return [self.matrix.samples[position] for position in self.samples.tolist()]
-        return [self.matrix.genes[position] for position in self.genes.tolist()]
+        return replace(self, axis="samples" if self.axis == "genes" else "genes").names
 
     @property
     def variables(self) -> Variables:
-        return Variables(self.size, self.width, self.matrix.n_missing > 0, self._read)
+        return Variables(
+            self.size, self.width, self.matrix.n_missing > 0, lambda rows: self.some(rows).read()
+        )
 
     @property
     def rows(self) -> Rows:
         """Genes × samples, whichever are the variables."""
         return self.matrix.rows(self.genes).columns(self.samples)
 
+    @property
+    def fits_in_memory(self) -> bool:
+        return self.size * self._row_bytes <= self.matrix.db.memory_limit // 2
+
+    def most_in_memory(self) -> int:
+        """How many variables three quarters of the memory hold. Refuses if that is under four."""
+        db = self.matrix.db
+        db.require_memory(max(_LEAST_MEMORY, 6 * self._row_bytes), f"correlating {self.axis}")
+        return db.memory_limit * 3 // 4 // self._row_bytes
+
+    @property
+    def _row_bytes(self) -> int:
+        return BYTES_PER_CELL * self.width + _BYTES_PER_VARIABLE
+
     def over(self, observations: Integers) -> "Selection":
         """The same variables over some of their observations, in the order given."""
         if self.axis == "genes":
-            return Selection(self.matrix, self.axis, self.genes, self.samples[observations])
-        return Selection(self.matrix, self.axis, self.genes[observations], self.samples)
+            return replace(self, samples=self.samples[observations])
+        return replace(self, genes=self.genes[observations])
 
-    def _read(self, rows: slice) -> Floats:
-        by_gene = self.axis == "genes"
-        genes = self.genes[rows] if by_gene else self.genes
-        samples = self.samples if by_gene else self.samples[rows]
-        values = np.empty((len(self.positions[rows]), self.width))
-        target = values if by_gene else values.T
-        columns = unless_all(samples, self.matrix.n_samples)
-        for block in self.matrix.blocks(genes=unless_all(genes, self.matrix.n_genes)):
-            target[block.rows] = block.values if columns is None else block.values[:, columns]
-        return values
+    def some(self, variables: Integers | slice) -> "Selection":
+        """Some of the variables, over the same observations."""
+        if self.axis == "genes":
+            return replace(self, genes=self.genes[variables])
+        return replace(self, samples=self.samples[variables])
+
+    def read(self) -> Floats:
+        """A row for each variable."""
+        values = np.empty((self.size, self.width))
+        return (
+            self.rows.gathered(values) if self.axis == "genes" else self.rows.gathered(values.T).T
+        )
 
 
-def unless_all(positions: Integers, count: int) -> Integers | None:
-    """None if `positions` are all `count` in order, which is quicker to read."""
-    return None if np.array_equal(positions, np.arange(count)) else positions
+def places_in(ascending: Integers, wanted: Integers) -> Integers:
+    """Where each of `wanted` stands in `ascending`, or −1."""
+    return np.where(np.isin(wanted, ascending), np.searchsorted(ascending, wanted), -1)
 
 
 def select(
@@ -112,8 +133,7 @@ class Comparison:
         """If both sides are of one matrix, each left variable's row on the right, or −1."""
         if self.right is None or self.right.matrix.version != self.left.matrix.version:
             return None
-        found = np.isin(self.left.positions, self.right.positions)
-        return np.where(found, np.searchsorted(self.right.positions, self.left.positions), -1)
+        return places_in(self.right.positions, self.left.positions)
 
     @property
     def n_pairs(self) -> int:

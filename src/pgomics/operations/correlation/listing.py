@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from pgomics.kernels.correlation.sweep import Criteria, Pairs, concatenate
+from pgomics.kernels.correlation.sweep import Criteria, Pairs
 from pgomics.operations.correlation.comparison import Comparison
 from pgomics.operations.database import Database
 
@@ -38,12 +38,12 @@ class ListingEngine(ABC):
         return (finish(criteria.select(pairs)) for pairs in batches)
 
     def top(self, criteria: Criteria, k: int) -> Iterable[Pairs]:
-        from pgomics.kernels.correlation.search import keep_strongest
+        from pgomics.kernels.correlation.search import Leaders
 
         size = self._comparison.left.size
         self._db.require_memory(4 * _BYTES_PER_PAIR * size * k, f'top_k on engine "{self._name}"')
-        best: list[Pairs] = []
+        leaders = Leaders(criteria, size, k)
         for pairs in self.listing(criteria, lambda pairs: criteria.select(pairs, defined=True)):
             mirror = [pairs._replace(a=pairs.b, b=pairs.a)] * (self._comparison.right is None)
-            best = [keep_strongest(concatenate([*best, pairs, *mirror]), criteria, size, k)]
-        return best
+            leaders.admit(pairs, *mirror)
+        return leaders.kept

@@ -9,7 +9,8 @@ from pgomics.errors import Conflict, InvalidData
 from pgomics.kernels.arrays import Integers
 from pgomics.kernels.correlation.methods import CANCELLATION, TINY_SPREAD, Method
 from pgomics.kernels.correlation.sweep import Pairs
-from pgomics.operations.correlation.comparison import Comparison, Selection, unless_all
+from pgomics.kernels.rows import is_every
+from pgomics.operations.correlation.comparison import Comparison, Selection
 from pgomics.operations.correlation.filters import progress_of
 from pgomics.operations.correlation.listing import ListingEngine
 from pgomics.operations.database import Database, Row
@@ -193,7 +194,7 @@ class SqlEngine(ListingEngine):
 
 def _source(selection: Selection) -> sqlgen.Source:
     def positions(chosen: Integers, count: int) -> list[int] | None:
-        return None if unless_all(chosen, count) is None else list((chosen + 1).tolist())
+        return None if is_every(chosen, count) else list((chosen + 1).tolist())
 
     matrix = selection.matrix
     return sqlgen.Source(
