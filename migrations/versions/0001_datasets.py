@@ -131,7 +131,7 @@ CREATE TABLE omics_store.version (
     all_integers boolean,
     genes        text[],
     samples      text[],
-    recipe       jsonb,
+    recipe       text,  -- JSON that only Python reads. As jsonb it would take far more memory.
     base         bigint,
     filler       float8,
     created_at   timestamptz NOT NULL DEFAULT now(),

@@ -16,7 +16,7 @@ CREATE TABLE omics_store.model (
     dataset_name   text NOT NULL,
     version        bigint NOT NULL,
     options        jsonb NOT NULL,
-    recipe         jsonb,
+    recipe         text,
     n_genes        integer NOT NULL,
     n_samples      integer NOT NULL,
     n_missing      bigint NOT NULL,

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import pgomics
 from pgomics.kernels.pivot.keys import Keys, text_groups, text_spans
+from tests import support
 
 numbers = itertools.count()
 
@@ -93,14 +94,44 @@ def test_a_temporary_source_of_another_session_does_not_exist(analyst):
         later.refresh_dataset("fleeting")
 
 
-def test_partitions_are_read_whole(db):
-    db.sql(
-        """CREATE TABLE parts (gene int, sample int, value float8) PARTITION BY RANGE (gene);
-           CREATE TABLE part_1 PARTITION OF parts FOR VALUES FROM (0) TO (2);
-           CREATE TABLE part_2 PARTITION OF parts FOR VALUES FROM (2) TO (9);
-           INSERT INTO parts VALUES (1, 1, 5), (2, 1, 6)"""
+@pytest.mark.parametrize("guard", ["none", "parent's policy", "partition's policy", "grant"])
+def test_partitions_give_the_rows_that_the_parent_would(analyst, guard):
+    owner, reader = analyst(), analyst()
+    owner.sql(
+        f"""CREATE TABLE whole (gene int, sample int, value float8) PARTITION BY RANGE (gene);
+            CREATE TABLE low (value float8, sample int, gene int);
+            ALTER TABLE whole ATTACH PARTITION low FOR VALUES FROM (0) TO (5);
+            CREATE TABLE high PARTITION OF whole DEFAULT PARTITION BY LIST (sample);
+            CREATE TABLE first PARTITION OF high FOR VALUES IN (1);
+            CREATE TABLE others PARTITION OF high DEFAULT;
+            INSERT INTO whole SELECT g, s, 10 * g + s
+            FROM generate_series(1, 9) AS g, generate_series(1, 3) AS s;
+            GRANT USAGE ON SCHEMA {owner.role} TO PUBLIC;
+            GRANT SELECT ON ALL TABLES IN SCHEMA {owner.role} TO PUBLIC"""
     )
-    assert pivoted(db, "parts").to_numpy().tolist() == [[5], [6]]
+    policy = "ALTER TABLE {0} ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON {0} USING (gene <> 2)"
+    owner.sql(
+        {
+            "none": "SELECT",
+            "parent's policy": policy.format("whole"),
+            "partition's policy": policy.format("low"),
+            "grant": "REVOKE ALL ON others FROM PUBLIC",
+        }[guard]
+    )
+    expected = reader.sql(f"TABLE {owner.role}.whole").pivot(index="gene", columns="sample")
+    assert len(expected) == (8 if guard == "parent's policy" else 9)
+    np.testing.assert_array_equal(pivoted(reader, f"{owner.role}.whole"), expected)
+
+
+def test_names_that_do_not_fit_are_refused(url, store):
+    name = store(np.ones((20_000, 2))).name
+    with pgomics.connect(url) as db:
+        db.sql("SET omics.memory_limit = '2MB'")
+        with pytest.raises(pgomics.LimitExceeded, match=r"naming the genes .* needs 4 MB"):
+            db.derive_dataset("too_many", name)
+        db.sql(support.vertical("too_many", 20_000, 1))
+        with pytest.raises(pgomics.LimitExceeded, match="naming the first"):
+            db.create_dataset("too_many", "too_many")
 
 
 def test_view_keeps_the_callers_search_path(either_db):

@@ -10,6 +10,8 @@ MOST_GENES = 5_000_000
 MOST_SAMPLES = 1_000_000
 MOST_CELLS = 10_000_000_000
 LONGEST_NAME = 500
+# Of a usual name in Python, with its places in a list and in a set or dictionary.
+BYTES_PER_NAME = 160
 # Sums of squares of such values, and products of two of those, still fit a float8.
 LARGEST_VALUE = 1e70
 

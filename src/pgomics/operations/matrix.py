@@ -19,6 +19,7 @@ from pgomics.kernels.arrays import Block, Floats, Integers
 from pgomics.kernels.rows import Rows, is_every
 from pgomics.operations.blocks import DISTRIBUTED, LOCAL, Base, StoredGenes, damaged
 from pgomics.operations.database import Database
+from pgomics.operations.limits import BYTES_PER_NAME
 from pgomics.sqlgen.storage import stored_rows
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR
 
@@ -74,10 +75,14 @@ class Matrix:
     @cached_property
     def recipe(self) -> dict[str, Any] | None:
         """The steps that changed the values of a derived dataset, with what they fitted."""
-        (row,) = self.db.query(
-            "SELECT recipe::text FROM omics_store.version WHERE id = $1", self.version
-        )
-        return json.loads(row["recipe"]) if row["recipe"] else None
+        text = self.recipe_text
+        return json.loads(text) if text else None
+
+    @property
+    def recipe_text(self) -> str | None:
+        query = "SELECT recipe FROM omics_store.version WHERE id = $1"
+        text: str | None = self.db.query(query, self.version)[0]["recipe"]
+        return text
 
     @cached_property
     def genes(self) -> list[str]:
@@ -197,6 +202,7 @@ class Matrix:
         return f'dataset "{self.name}"'
 
     def _names(self, axis: str, count: int) -> list[str]:
+        self.db.require_memory(count * BYTES_PER_NAME, f"naming the {axis} of {self._label}")
         (row,) = self.db.query(
             f"SELECT array_to_string({axis}, $2) AS names FROM omics_store.version WHERE id = $1",
             self.version,

@@ -11,8 +11,14 @@ from pgomics.kernels.arrays import Floats, Integers, Integers32
 from pgomics.kernels.pivot.keys import Keys, half_of_pairs, text_groups, text_spans
 from pgomics.kernels.pivot.repeats import Aggregate, aggregate_by_cell
 from pgomics.operations.database import Database, Row
-from pgomics.operations.limits import LONGEST_NAME, check_names, check_shape, control_character
-from pgomics.operations.relations import Relation, as_caller
+from pgomics.operations.limits import (
+    BYTES_PER_NAME,
+    LONGEST_NAME,
+    check_names,
+    check_shape,
+    control_character,
+)
+from pgomics.operations.relations import Heap, Relation, as_caller, heaps_of
 from pgomics.operations.scratch import Kept, ScratchVectors
 from pgomics.operations.versions import NamedBlock
 from pgomics.sqlgen import pivot as sql
@@ -72,8 +78,9 @@ class Pivot:
         self._sample_keys = Keys(are_text=not self._source.sample.width)
         # Without pages to read by, the server groups all the rows, and spills past work_mem.
         grouping = {"work_mem": f"{min(max(db.spare_memory >> 12, 64), 1 << 20)}kB"}
-        with as_caller(db, **(_BY_PAGE if relation.has_pages else grouping)):
-            for chunks in self._chunks():
+        heaps = heaps_of(db, relation)
+        with as_caller(db, **(_BY_PAGE if heaps else grouping)):
+            for chunks in self._chunks(heaps):
                 self._keep(chunks)
         if not (self._gene_keys.count or known):
             raise InvalidData(f"table {relation.name} has no rows")
@@ -90,28 +97,24 @@ class Pivot:
         for band, start in enumerate(self._starts):
             yield self.genes[start : start + self._band_height], self._fill(band)
 
-    def _chunks(self) -> Iterator[list[Row]]:
+    def _chunks(self, heaps: list[Heap]) -> Iterator[list[Row]]:
         db, threads = self._db, self._db.workers.threads
         # Several chunks are in flight for each thread, each in a few copies.
         pages = int(np.clip(db.memory_limit // threads // 2**18, 16, _MOST_PAGES_PER_CHUNK))
-        if not self._relation.has_pages:
+        if not heaps:
             chunks = db.stream(sql.chunks_by_count(self._source, pages * _ROWS_PER_PAGE))
             yield from ([chunk] for chunk in chunks)
             return
-        (size,) = db.query(
-            f"SELECT pg_catalog.pg_relation_size({self._relation.oid}) AS bytes,"
-            " pg_catalog.current_setting('block_size')::integer AS page"
-        )
-        n_pages = max(1, size["bytes"] // size["page"])
-        step = pages if threads == 1 else pages * threads * _CHUNKS_PER_WORKER
-        for first in range(0, n_pages, step):
-            stop = min(first + step, n_pages)
-            # The last range is open, should the table have been rewritten since it was measured.
-            query = sql.chunks_by_page(
-                self._source, range(first, stop, pages), stop if stop < n_pages else None
-            )
+        ranges = [
+            sql.Pages(table, first, first + pages if first + pages < n_pages else None)
+            for table, n_pages in heaps
+            for first in range(0, max(1, n_pages), pages)
+        ]
+        step = 1 if threads == 1 else threads * _CHUNKS_PER_WORKER
+        for done in range(0, len(ranges), step):
+            query = sql.chunks_by_page(self._source, ranges[done : done + step])
             yield [chunk for chunk in db.query(query) if chunk["cells"]]
-            db.progress("reading the source", stop, n_pages)
+            db.progress("reading the source", min(done + step, len(ranges)), len(ranges))
 
     def _keep(self, chunks: list[Row]) -> None:
         """Genes are numbered on one thread and samples on another."""
@@ -130,7 +133,10 @@ class Pivot:
         keep = self._scratch.keep
         for genes, samples, cells in zip(*db.workers.map(number, sides), values, strict=True):
             self._unplaced.append((keep(genes), keep(samples), keep(cells)))
-        check_shape(self._gene_keys.count, self._sample_keys.count)
+        counts = self._gene_keys.count, self._sample_keys.count
+        check_shape(*counts)
+        purpose = f"naming the first {sum(counts):,} genes and samples of {self._relation.name}"
+        db.require_memory(sum(counts) * BYTES_PER_NAME, purpose)
 
     def _number(self, noun: str, key: sql.Key, keys: Keys, chunk: Row, count: int) -> Integers32:
         source, paired = self._source, self._source.pairs_keys

@@ -16,13 +16,18 @@ class RelationColumn(NamedTuple):
     integer_width: int
 
 
+class Heap(NamedTuple):
+    """An ordinary table."""
+
+    sql: str
+    n_pages: int
+
+
 class Relation(NamedTuple):
     schema: str
     name: str
     oid: int
     columns: dict[str, RelationColumn]
-    #: An ordinary table that the caller may read by page.
-    has_pages: bool
 
     @property
     def sql(self) -> str:
@@ -47,9 +52,7 @@ def open_relation(db: Database, source: str) -> Relation:
         (found,) = db.query(f"SELECT {literal(source)}::pg_catalog.regclass::bigint AS oid")
     described = db.query(
         """SELECT CASE n.oid WHEN pg_my_temp_schema() THEN 'pg_temp' ELSE n.nspname::text END
-                      AS schema, c.relname::text AS name,
-                  c.relkind IN ('r', 'm') AND NOT c.relhassubclass
-                      AND has_table_privilege(c.oid, 'SELECT') AS has_pages
+                      AS schema, c.relname::text AS name
            FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
            WHERE c.oid = $1::oid AND c.relkind IN ('r', 'm', 'v', 'p', 'f')""",
         found["oid"],
@@ -68,3 +71,23 @@ def open_relation(db: Database, source: str) -> Relation:
     )
     by_name = {column["name"]: RelationColumn(**column) for column in columns}
     return Relation(oid=found["oid"], columns=by_name, **described[0])
+
+
+def heaps_of(db: Database, relation: Relation) -> list[Heap]:
+    """The table or its partitions, if reading those by page gives the caller the same rows."""
+    tables = db.query(
+        """SELECT n.nspname::text AS schema, c.relname::text AS name, c.relkind <> 'p' AS is_leaf,
+                  pg_relation_size(c.oid) / current_setting('block_size')::integer AS n_pages,
+                  has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')
+                  AND CASE WHEN c.oid = $1::oid AND c.relkind IN ('r', 'm')
+                           THEN NOT c.relhassubclass
+                           ELSE c.relkind IN ('r', 'p') AND NOT row_security_active(c.oid) END
+                      AS is_readable
+           FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
+           WHERE c.oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))
+           ORDER BY c.oid""",
+        relation.oid,
+    )
+    if not all(table["is_readable"] for table in tables):
+        return []
+    return [Heap(identifier(t["schema"], t["name"]), t["n_pages"]) for t in tables if t["is_leaf"]]

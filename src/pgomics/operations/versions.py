@@ -1,5 +1,6 @@
 """Writes a matrix as a new, immutable version of a dataset."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -63,13 +64,13 @@ def write_version(
     check_names("sample", samples)
     check_unique("sample", all_samples)
     (created,) = db.execute(
-        """INSERT INTO omics_store.version (dataset, owner, base, filler)
-           VALUES ($1, current_user, $2::bigint, $3::float8) RETURNING id""",
-        *(dataset_id, base, filler),
+        """INSERT INTO omics_store.version (dataset, owner, base, filler, recipe)
+           VALUES ($1, current_user, $2::bigint, $3::float8, $4) RETURNING id""",
+        *(dataset_id, base, filler, json.dumps(recipe) if recipe else None),
     )
     writer = _Writer(db, created["id"], all_samples, distribute, inherited)
     db.workers.feed(_summarize, _pieces(blocks, len(samples)), writer.add)
-    n_missing = writer.finish(recipe)
+    n_missing = writer.finish()
     db.execute("UPDATE omics_store.dataset SET version = $2 WHERE id = $1", dataset_id, writer.id)
     db.execute(
         "DELETE FROM omics_store.version WHERE dataset = $1 AND id <> $2 AND id <> $3",
@@ -131,7 +132,7 @@ class _Writer:
         merged = self.by_sample
         self.by_sample = block.by_sample if merged is None else merged.merge(block.by_sample)
 
-    def finish(self, recipe: Mapping[str, Any] | None) -> int:
+    def finish(self) -> int:
         """Returns the number of missing cells."""
         if self.by_sample is None:
             raise InvalidData("the matrix has no genes")
@@ -148,8 +149,7 @@ class _Writer:
         self.db.execute(
             """UPDATE omics_store.version
                SET genes = $2, samples = $3, n_genes = $4, n_samples = $5, n_missing = $6,
-                   minimum = nullif($7, 'NaN'), maximum = nullif($8, 'NaN'), all_integers = $9,
-                   recipe = $10::jsonb
+                   minimum = nullif($7, 'NaN'), maximum = nullif($8, 'NaN'), all_integers = $9
                WHERE id = $1""",
             self.id,
             self.genes,
@@ -160,7 +160,6 @@ class _Writer:
             np.fmin.reduce(self.by_sample.min),
             np.fmax.reduce(self.by_sample.max),
             self.all_integers,
-            recipe,
         )
         return n_missing
 

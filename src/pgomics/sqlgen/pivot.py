@@ -32,13 +32,20 @@ class Vertical(NamedTuple):
         return 0 < self.gene.width <= 4 and 0 < self.sample.width <= 4
 
 
-def chunks_by_page(source: Vertical, first_pages: Sequence[int], stop: int | None) -> str:
-    """A chunk for each range of a table's pages. The ranges can be read in parallel."""
+class Pages(NamedTuple):
+    table: str
+    first: int
+    #: None for the last range, should the table have been rewritten since it was measured.
+    end: int | None
+
+
+def chunks_by_page(source: Vertical, ranges: Sequence[Pages]) -> str:
+    """A chunk for each range of the source or of a partition. They can be read in parallel."""
     scans = []
-    for first, end in zip(first_pages, [*first_pages[1:], stop], strict=True):
+    for table, first, end in ranges:
         bound = "" if end is None else f" AND ctid OPERATOR(pg_catalog.<) '({end},0)'"
         scans.append(
-            f"SELECT {_aggregates(source)}\nFROM ONLY {source.relation}\n"
+            f"SELECT {_aggregates(source)}\nFROM ONLY {table}\n"
             f"WHERE ctid OPERATOR(pg_catalog.>=) '({first},0)'{bound} AND {_is_new(source)}"
         )
     return "\nUNION ALL\n".join(scans)

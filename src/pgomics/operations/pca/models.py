@@ -37,7 +37,7 @@ class Model:
     @cached_property
     def recipe(self) -> dict[str, Any] | None:
         """How its data were prepared, if they were derived."""
-        (row,) = self.db.query("SELECT recipe::text FROM omics_store.model WHERE id = $1", self.id)
+        (row,) = self.db.query("SELECT recipe FROM omics_store.model WHERE id = $1", self.id)
         return json.loads(row["recipe"]) if row["recipe"] else None
 
     @cached_property
@@ -164,7 +164,7 @@ def store_model(
         "dataset_name": matrix.name,
         "version": matrix.version,
         "options": options,
-        "recipe": matrix.recipe,
+        "recipe": matrix.recipe_text,
         "n_genes": len(chosen.genes),
         "n_samples": len(chosen.samples),
         "n_missing": chosen.n_missing,
