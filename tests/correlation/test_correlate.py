@@ -287,3 +287,11 @@ def test_samples_of_many_genes_are_correlated_in_one_pass(db, store, missing, ge
         expected.sort_values(["a", "b"], ignore_index=True),
         rtol=1e-8,
     )
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_nlq_of_samples_is_that_of_the_transposed_genes(store, missing):
+    values = awkward_matrix(1, missing=missing)
+    found, expected = store(values.T).nlq(axis="samples"), store(values).nlq()
+    assert listed(found) == [(f"s{a[1:]}", f"s{b[1:]}") for a, b in listed(expected)]
+    assert_allclose(found.iloc[:, 2:], expected.iloc[:, 2:], rtol=1e-10, atol=1e-10)

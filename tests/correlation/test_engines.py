@@ -114,6 +114,15 @@ def test_the_explained_sql_runs_as_it_stands(sql, store, engine):
     assert_allclose([row[2] for row in sorted(found)], oracle.all_pairs(values)[2], atol=1e-13)
 
 
+def test_explain_says_what_it_leaves_out_of_a_long_series(store):
+    steps = store(np.random.default_rng(6).normal(size=(400, 3))).explain("sql_l")
+    pairs = steps[steps.purpose.str.startswith("pairs")]
+    assert pairs.purpose.tolist()[-2:] == [
+        f"pairs with a from {a}" for a in ("288 to 319", "320 to 399")
+    ]
+    assert pairs.statement.str.startswith("--").tolist() == [False] * 10 + [True]
+
+
 @pytest.mark.parametrize("engine", ["sql_l", "udf_l"])
 def test_work_tables_are_gone_after_success_error_and_cancel(sql, store, engine):
     dataset = store(np.random.default_rng(7).normal(size=(3000, 30)))

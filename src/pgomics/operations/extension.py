@@ -15,7 +15,7 @@ from pgomics.operations.batches import Batch, Batches, one_row
 from pgomics.operations.blocks import block_height
 from pgomics.operations.database import Database
 from pgomics.operations.datasets import read_source, source_relation
-from pgomics.operations.matrix import Matrix, Statistics, lock_own_dataset, open_matrix
+from pgomics.operations.matrix import Matrix, lock_own_dataset, open_matrix
 from pgomics.operations.pivot import Pivot, PivotOptions
 from pgomics.operations.relations import open_relation
 from pgomics.operations.scratch import ScratchMatrix
@@ -129,10 +129,6 @@ def _lasting_base(old: Matrix) -> Matrix | None:
 
 
 def _inherit(base: Matrix, n_genes: int, absent: float) -> Inherited:
-    def moments(stored: Statistics) -> Moments:
-        squares = np.nan_to_num(stored.sd**2 * (stored.n - 1))
-        return Moments(stored.n.astype(np.int64), stored.mean, squares, stored.min, stored.max)
-
     n_new = n_genes - base.n_genes
     of_new_genes = Moments.of_constant(absent, base.n_samples, n_new)
     in_new_genes = Moments.of_constant(absent, n_new, base.n_samples)
@@ -141,8 +137,8 @@ def _inherit(base: Matrix, n_genes: int, absent: float) -> Inherited:
         base.version,
         absent,
         base.samples,
-        moments(base.statistics("genes")).followed_by(of_new_genes),
-        moments(base.statistics("samples")).merge(in_new_genes),
+        base.statistics("genes").moments.followed_by(of_new_genes),
+        base.statistics("samples").moments.merge(in_new_genes),
         bool(base.db.query(query, base.version)[0]["all_integers"]),
     )
 

@@ -17,6 +17,7 @@ from pgomics.errors import (
 )
 from pgomics.kernels.arrays import Block, Floats, Integers
 from pgomics.kernels.rows import Rows, is_every
+from pgomics.kernels.summary import Moments
 from pgomics.operations.blocks import DISTRIBUTED, LOCAL, Base, StoredGenes, damaged
 from pgomics.operations.database import Database
 from pgomics.operations.limits import BYTES_PER_NAME
@@ -34,6 +35,11 @@ class Statistics(NamedTuple):
     sd: Floats
     min: Floats
     max: Floats
+
+    @property
+    def moments(self) -> Moments:
+        squares = np.nan_to_num(self.sd**2 * (self.n - 1))
+        return Moments(self.n.astype(np.int64), self.mean, squares, self.min, self.max)
 
 
 @dataclass

@@ -102,7 +102,8 @@ def scored(job: Job, source: Source, rows: range | None = None) -> str:
 
 def vertical_sums(job: Job, rows: range) -> str:
     """SQL-Vertical: a row per cell, joined with itself by sample and aggregated."""
-    vertical = "(SELECT h, cell.* FROM {}, unnest(x, m) WITH ORDINALITY AS cell (x, m, i))"
+    # Else the planner may pair the genes first, and unnest their arrays again for each pair.
+    vertical = "(SELECT h, cell.* FROM {}, unnest(x, m) WITH ORDINALITY cell (x, m, i) LIMIT ALL)"
     sums = (f"sum({_product(name, '')}) AS {name}" for name in job.pair_sums)
     pairs = (
         f"SELECT a.h AS a, b.h AS b,\n       {_listed(sums)}\n"

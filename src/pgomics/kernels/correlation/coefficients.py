@@ -113,6 +113,12 @@ def p_values(results: Floats, method: MethodName) -> Floats:
     return pearson_p(r, n)
 
 
+def cancels(n: Floats, total: Floats, squares: Floats) -> Mask:
+    """Where n Q − L² has lost too many digits, or could underflow."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return ~((1 - CANCELLATION) * n * squares - total * total > TINY_SPREAD)
+
+
 def _dots(x: Floats, y: Floats) -> Floats:
     if len(y) == 1:
         # BLAS rounds its last few rows differently, which would break a tie between equal rows.
@@ -129,9 +135,7 @@ def _needs_rescoring(sums: Sums, left: Profiles, right: Profiles, a: Integers, b
     ):
         suspect = (sums.n < side.count[rows]) & (side.squares[rows] > 0)
         if not side.method.by_order:
-            with np.errstate(invalid="ignore", over="ignore"):
-                spread = (1 - CANCELLATION) * sums.n * squares - total * total
-            suspect = suspect & ~(spread > TINY_SPREAD)
+            suspect = suspect & cancels(sums.n, total, squares)
         needed |= suspect
     return np.asarray(needed & (sums.n >= FEWEST_SAMPLES))
 

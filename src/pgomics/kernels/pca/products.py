@@ -1,8 +1,7 @@
-"""The products and moments that one pass over a matrix can compute."""
+"""The products that one pass over a matrix can compute."""
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -75,11 +74,6 @@ def column_squares(rows: Rows) -> Floats:
 
 
 @summed
-def column_sums(rows: Rows) -> Floats:
-    return rows.sum(lambda block: block.values.sum(axis=0), (rows.shape[1],))
-
-
-@summed
 def observed_by_column(rows: Rows) -> Floats:
     return rows.sum(lambda block: (~np.isnan(block.values)).sum(axis=0), (rows.shape[1],))
 
@@ -96,43 +90,3 @@ class _Deflated:
 def deflated(rows: Rows, vectors: Floats) -> Rows:
     """X − XVVᵀ: what the orthonormal rows of `vectors` leave unexplained."""
     return rows.then(_Deflated(vectors)) if len(vectors) else rows
-
-
-class Moments(NamedTuple):
-    """The mean and standard deviation of each gene, or of each sample."""
-
-    mean: Floats
-    sd: Floats
-
-
-def row_moments(rows: Rows) -> Moments:
-    return Moments(*_means_and_sds(rows))
-
-
-@by_row
-def _means_and_sds(rows: Rows) -> Floats:
-    moments = np.empty((2, rows.shape[0]))
-
-    def measure(block: Block) -> None:
-        moments[0, block.rows] = mean = block.values.mean(axis=1)
-        centered = block.values - mean[:, None]
-        squares = np.einsum("ij,ij->i", centered, centered)
-        moments[1, block.rows] = np.sqrt(squares / max(rows.shape[1] - 1, 1))
-
-    rows.each(measure)
-    return moments
-
-
-@portable
-@dataclass(frozen=True)
-class _Shifted:
-    by_column: Floats
-
-    def __call__(self, block: Block) -> Floats:
-        return block.values - self.by_column
-
-
-def column_moments(rows: Rows) -> Moments:
-    mean = column_sums(rows) / rows.shape[0]
-    squares = column_squares(rows.then(_Shifted(mean)))
-    return Moments(mean, np.sqrt(squares / max(rows.shape[0] - 1, 1)))

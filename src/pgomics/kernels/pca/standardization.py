@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from pgomics.kernels.arrays import Block, Floats, Integers, Mask
-from pgomics.kernels.pca.products import Moments
 from pgomics.kernels.portable import portable
+from pgomics.kernels.summary import Moments
 
 EPSILON = float(np.finfo(np.float64).eps)
 LEAST_CV = 4 * EPSILON
@@ -59,14 +59,14 @@ def to_sample_correlation(samples: Moments, n_genes: int) -> Standardization:
 
 
 def by_constant(genes: Moments, n_samples: int, constant: float) -> Standardization:
-    within = (n_samples - 1) * _squares(genes.sd)
+    within, means = float(genes.squares.sum()), np.nan_to_num(genes.mean)
     return Standardization(
         axis="samples",
         scaled=False,
         center=np.full(n_samples, constant),
         weight=None,
-        squares=within + n_samples * _squares(genes.mean - constant),
-        uncentered_squares=within + n_samples * _squares(genes.mean),
+        squares=within + n_samples * _squares(means - constant),
+        uncentered_squares=within + n_samples * _squares(means),
         rank=min(len(genes.mean), n_samples),
     )
 

@@ -1,20 +1,22 @@
 """Operations on pairs of genes or of samples."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from pgomics.errors import InvalidArgument
+from pgomics.kernels.correlation.by_sample import sum_columns
 from pgomics.kernels.correlation.coefficients import N, R, Sums, p_values
 from pgomics.kernels.correlation.measures import Correlation, Measure, SufficientStatistics
 from pgomics.kernels.correlation.methods import Method, MethodName
 from pgomics.kernels.correlation.single import correlate_with, strongest
-from pgomics.kernels.correlation.sweep import Criteria, Sign
+from pgomics.kernels.correlation.sweep import Criteria, Pairs, Sign
 from pgomics.operations.arguments import Axis, Count, operation
 from pgomics.operations.batches import Batches, Names, one_row
 from pgomics.operations.correlation.blas_engine import blas_engine, plan_sweep
-from pgomics.operations.correlation.comparison import Comparison, compare, select
+from pgomics.operations.correlation.comparison import Comparison, Selection, compare, select
 from pgomics.operations.correlation.filters import (
     AtLeastZero,
     Engine,
@@ -26,6 +28,7 @@ from pgomics.operations.correlation.filters import (
     wanted_pairs,
 )
 from pgomics.operations.correlation.sql_engines import SqlEngine
+from pgomics.operations.correlation.square_engine import sums_fit
 from pgomics.operations.database import Database
 from pgomics.operations.matrix import open_matrix
 from pgomics.sqlgen.correlation import SqlEngineName
@@ -134,11 +137,9 @@ def nlq(
     owner: str | None,
 ) -> Batches:
     selection = select(open_matrix(db, dataset, owner), axis, genes, samples)
-    comparison = Comparison(selection)
-    if (size := comparison.n_pairs + selection.size) > max_pairs:
+    if (size := Comparison(selection).n_pairs + selection.size) > max_pairs:
         raise too_many_pairs(size, max_pairs, axis)
-    sweep = replace(plan_sweep(db, comparison, SufficientStatistics()), diagonal=True)
-    for pairs in sweep.all_pairs(lambda pairs: pairs, wide=True):
+    for pairs in _sums_of_pairs(db, selection):
         sums = Sums(*pairs.results)
         names = {"a": Names(pairs.a, selection.names), "b": Names(pairs.b, selection.names)}
         yield {**names, **sums._asdict(), "q": sums.q_ab}
@@ -164,6 +165,16 @@ def explain(
     statements = SqlEngine(db, engine, comparison, measure.method).explain(min_abs_r or 0.0)
     for step, (purpose, statement) in enumerate(statements, 1):
         yield one_row(step=step, purpose=purpose, statement=statement)
+
+
+def _sums_of_pairs(db: Database, selection: Selection) -> Iterable[Pairs]:
+    if selection.axis == "samples" and selection.size and sums_fit(selection):
+        has_missing = selection.matrix.n_missing > 0
+        sums = sum_columns(selection.rows, np.zeros(selection.size), has_missing=has_missing)
+        a, b = np.triu_indices(selection.size)
+        return [Pairs(a, b, np.stack([square[a, b] for square in np.broadcast_arrays(*sums)]))]
+    sweep = replace(plan_sweep(db, Comparison(selection), SufficientStatistics()), diagonal=True)
+    return sweep.all_pairs(lambda pairs: pairs, wide=True)
 
 
 def choose_method(name: MethodName, max_p_outliers: float) -> Method:

@@ -22,6 +22,7 @@ CreateTable = Callable[[str, str], str]
 
 _BYTES_PER_AGGREGATED_PAIR = 400
 _MOST_PAIRS_PER_QUERY = 1 << 22
+_MOST_EXPLAINED = 10
 
 
 class SqlEngine(ListingEngine):
@@ -42,16 +43,20 @@ class SqlEngine(ListingEngine):
         )
 
     def explain(self, min_abs_r: float) -> Iterator[tuple[str, str]]:
-        """The purpose and text of each statement, in order."""
+        """The purpose and text of each statement, in order, but of a long series only the start."""
         tables = []
 
         def create(name: str, query: str) -> str:
             tables.append((f"work table {name}", f"CREATE TEMPORARY TABLE {name} AS\n{query}"))
             return name
 
-        for rows, sums in self._sums(create):
+        for number, (rows, sums) in enumerate(self._sums(create)):
             yield from tables
             tables.clear()
+            if number == _MOST_EXPLAINED:
+                rest = f"pairs with a from {rows.start} to {self._comparison.left.size - 1}"
+                yield rest, "-- Further statements like the last, each for the next values of a."
+                break
             purpose = f"pairs with a from {rows.start} to {rows.stop - 1}"
             yield purpose, self._coefficients(sums, min_abs_r)
         if self._job.has_missing:

@@ -40,10 +40,8 @@ def square_engine(db: Database, comparison: Comparison, method: Method) -> Squar
     if left.axis == "genes" or comparison.right or (method.by_order and comparison.has_missing):
         return None
     rows = left.rows
-    n_shards = len(rows.shards.parts) if rows.shards and not method.by_order else 0
-    one_panel = not n_shards and left.fits_in_memory
-    sums = (db.workers.threads + n_shards) * _BYTES_PER_SUM * left.size**2
-    if one_panel or sums > db.memory_limit:
+    one_panel = left.fits_in_memory and (method.by_order or not rows.shards)
+    if one_panel or not sums_fit(left):
         return None
     if method.by_order:
         # Scores are deviations already, and cannot cancel.
@@ -56,6 +54,12 @@ def square_engine(db: Database, comparison: Comparison, method: Method) -> Squar
         rows, means, varying, method.name, has_missing=comparison.has_missing
     )
     return None if results is None else SquareEngine(db, comparison, results)
+
+
+def sums_fit(selection: Selection) -> bool:
+    db = selection.matrix.db
+    copies = db.workers.threads + len(selection.matrix.shards or ())
+    return copies * _BYTES_PER_SUM * selection.size**2 <= db.memory_limit
 
 
 def _scored(selection: Selection, method: Method) -> Rows:

@@ -36,13 +36,13 @@ def pca_parallel_analysis(
     seed: Annotated[int, Range(0, 2**31 - 1)],
     owner: str | None,
 ) -> Batches:
-    from pgomics.kernels.pca.permutation import shuffled
-
     if 1 / (permutations + 1) > alpha:
         raise InvalidArgument(
             f"{permutations:,} permutations cannot give a p of {alpha} or less",
             hint=f"Pass permutations => {math.ceil(1 / alpha)} or more.",
         )
+    from pgomics.kernels.pca.permutation import shuffled
+
     chosen = select_input(open_matrix(db, dataset, owner), missing, top_variable).held()
     z = standardize(chosen, "gene", scale)
     observed = solve(chosen, z, k, loadings=False).decomposition.values ** 2 / z.squares

@@ -8,10 +8,10 @@ import numpy as np
 from pgomics.errors import InvalidData
 from pgomics.kernels.arrays import Integers
 from pgomics.kernels.pca import standardization
-from pgomics.kernels.pca.products import Moments, column_moments, row_moments
+from pgomics.kernels.pca.moments import gene_moments, sample_moments
 from pgomics.kernels.pca.standardization import Standardization
 from pgomics.kernels.rows import Filled, Rows
-from pgomics.kernels.summary import most_variable
+from pgomics.kernels.summary import Moments, most_variable
 from pgomics.operations.matrix import Matrix
 
 Missing = Literal["fit", "mean", "zero", "drop_genes", "error"]
@@ -52,7 +52,7 @@ class Input:
 
     def filled(self, rows: Rows, *, estimated: bool = True) -> "Input":
         """An estimate for a gene with no observed cell is only a stand-in: it keeps no mean."""
-        moments = row_moments(rows)
+        moments = gene_moments(rows)
         if estimated:
             moments.mean[np.isnan(self.moments.mean)] = np.nan
         return replace(self, rows=rows, moments=moments)
@@ -67,7 +67,7 @@ def select_input(matrix: Matrix, missing: Missing, top_variable: int | None) -> 
         _report_dropped(matrix, len(genes))
     if top_variable is not None:
         genes = genes[most_variable(statistics.sd[genes], top_variable)]
-    moments = Moments(statistics.mean[genes], statistics.sd[genes])
+    moments = Moments._make(field[genes] for field in statistics.moments)
     n_missing = int((n_samples - statistics.n[genes]).sum())
     chosen = Input(matrix, genes, np.arange(n_samples), matrix.rows(genes), moments, n_missing)
     if not n_missing:
@@ -94,9 +94,8 @@ def standardize(chosen: Input, center: Center, scale: bool = False) -> Standardi
     elif center == "sample_correlation":
         z = standardization.to_sample_correlation(_sample_moments(chosen), n_genes)
     else:
-        genes = Moments(np.nan_to_num(chosen.moments.mean), chosen.moments.sd)
-        constant = float(genes.mean.mean()) if center == "global" else 0.0
-        z = standardization.by_constant(genes, n_samples, constant)
+        constant = float(np.nan_to_num(chosen.moments.mean).mean()) if center == "global" else 0.0
+        z = standardization.by_constant(chosen.moments, n_samples, constant)
     if z.rank == 0 or z.squares <= standardization.LEAST_CV**2 * z.uncentered_squares:
         raise no_variance(chosen)
     if z.squares < _SMALLEST_SPREAD**2:
@@ -119,9 +118,8 @@ def no_variance(chosen: Input) -> InvalidData:
 def _sample_moments(chosen: Input) -> Moments:
     matrix = chosen.matrix
     if matrix.n_missing or chosen.selection is not None:
-        return column_moments(chosen.rows)
-    statistics = matrix.statistics("samples")
-    return Moments(statistics.mean, statistics.sd)
+        return sample_moments(chosen.rows)
+    return matrix.statistics("samples").moments
 
 
 def _report_dropped(matrix: Matrix, n_kept: int) -> None:
