@@ -43,7 +43,7 @@ def enrich(
         matrix = _dataset_with(db, names)
     universe = Universe(sets, background, matrix, match, min_size, max_size)
     places = universe.locate(names)
-    unmatched = [name for name in names if not len(universe.locate([name]))]
+    unmatched = [name for name in names if name not in universe]
     n_classified = universe.membership.n_classified(places)
     if not n_classified:
         where = f'a set of collection "{collection}"' if len(places) else "the background"
@@ -97,24 +97,24 @@ def bicluster_functions(
 ) -> Batches:
     stored = open_result(db, result, owner)
     universe = _universe_of(stored, collection, collection_owner, match, min_size, max_size)
-    in_background = np.array([len(universe.locate([gene])) > 0 for gene in stored.matrix.genes])
     table: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for _, genes, samples in stored:
-        places = universe.locate(stored.matrix.genes[gene] for gene in genes)
-        table[len(samples)][_class_of(universe, places, bool(in_background[genes].all()))] += 1
+        names = [stored.matrix.genes[gene] for gene in genes.tolist()]
+        table[len(samples)][_class_of(universe, names)] += 1
     for n_samples, counts in sorted(table.items()):
         by_class = {name: counts[name] for name in _CLASSES}
         yield one_row(n_samples=n_samples, n_biclusters=counts.total(), **by_class)
 
 
-def _class_of(universe: Universe, places: Integers, all_located: bool) -> str:
+def _class_of(universe: Universe, genes: list[str]) -> str:
     """A gene may have many functions; genes have one function if some set has them all."""
+    places = universe.locate(genes)
     n_classified = universe.membership.n_classified(places)
     if not n_classified:
         return "unclassified"
     if np.bincount(universe.membership.pairs(places)[1]).max() < n_classified:
         return "mixed"
-    if all_located and n_classified == len(places):
+    if n_classified == len(places) and all(gene in universe for gene in genes):
         return "one_function"
     return "one_function_and_unclassified"
 

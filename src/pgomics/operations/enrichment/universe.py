@@ -1,6 +1,7 @@
 """The genes that could have been chosen, matched to the gene sets of a collection."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -32,19 +33,18 @@ class Universe:
     ) -> None:
         if max_size is not None and max_size < min_size:
             raise InvalidArgument(f"max_size is {max_size:,}, below min_size of {min_size:,}")
-        known = dict.fromkeys(gene for gene_set in sets for gene in gene_set.genes)
-        self.by_symbol = _matches_by_symbol(matrix, match, known)
+        self.by_symbol = _matches_by_symbol(matrix, match, sets)
         self._translations = _translations(matrix, self.by_symbol) if matrix else {}
         if background is None:
-            background = matrix.genes if matrix else list(known)
+            background = matrix.genes if matrix else list(_genes_of(sets))
         self.names = list(dict.fromkeys(self._translated(background)))
-        self._places = {name: place for place, name in enumerate(self.names)}
+        self._places = dict(zip(self.names, range(len(self.names)), strict=True))
         members = [self._places_of(gene_set.genes) for gene_set in sets]
         if not any(map(len, members)):
             raise NotFound(
                 f"none of the {len(background):,} genes of the background is in the collection",
                 detail=f"The background has {quoted_list(background, 3) or 'none'};"
-                f" the collection has {quoted_list(known, 3)}.",
+                f" the collection has {quoted_list(_genes_of(sets), 3)}.",
                 hint=f'If the collection uses symbols, give the dataset the annotation "{SYMBOL}"'
                 " with omics.annotate_genes, and name the dataset.",
             )
@@ -67,7 +67,12 @@ class Universe:
         """The distinct places in `names` of those genes that are in the background."""
         return self._places_of(self._translated(genes))
 
+    def __contains__(self, gene: str) -> bool:
+        return any(map(self._places.__contains__, self._translated([gene])))
+
     def _translated(self, genes: Iterable[str]) -> Iterable[str]:
+        if not self._translations:
+            return genes
         return (name for gene in genes for name in self._translations.get(gene, (gene,)))
 
     def _places_of(self, names: Iterable[str]) -> Integers:
@@ -76,20 +81,27 @@ class Universe:
         return np.array(list(places), np.int64)
 
 
-def _matches_by_symbol(matrix: Matrix | None, match: Match, known: dict[str, None]) -> bool:
+def _genes_of(sets: Sequence[GeneSet]) -> dict[str, None]:
+    return dict.fromkeys(chain.from_iterable(gene_set.genes for gene_set in sets))
+
+
+def _matches_by_symbol(matrix: Matrix | None, match: Match, sets: Sequence[GeneSet]) -> bool:
     if match == "symbol" and not (matrix and matrix.genes_by_symbol):
         raise InvalidArgument(
             f"match => 'symbol' needs a dataset with the gene annotation \"{SYMBOL}\"",
             hint="omics.annotate_genes adds it.",
         )
-    if match == "auto" and matrix:
-        return len(known.keys() & matrix.genes_by_symbol) > len(known.keys() & matrix.genes)
+    if match == "auto" and matrix and matrix.genes_by_symbol:
+        known = _genes_of(sets).keys()
+        return len(known & matrix.genes_by_symbol) > len(known & matrix.genes)
     return match == "symbol"
 
 
 def _translations(matrix: Matrix, by_symbol: bool) -> dict[str, Sequence[str]]:
     """What the dataset's names and symbols stand for, if not for themselves."""
     symbols, genes = matrix.genes_by_symbol, matrix.genes
+    if not symbols:
+        return {}
     if by_symbol:
         unnamed: dict[str, Sequence[str]] = {gene: () for gene in genes if gene not in symbols}
         return unnamed | {genes[p]: (symbol,) for symbol, group in symbols.items() for p in group}
