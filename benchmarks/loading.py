@@ -65,6 +65,27 @@ def other_shapes(bench):
     beside_pandas(bench, "TSV of log values", log_values(200_000, 24))
 
 
+def beside_copy(bench):
+    """What PostgreSQL itself takes to store a narrow file so that a gene can be found by name."""
+    values = log_values(200_000, 24)
+    columns = ", ".join(f"sample{column} float8" for column in range(values.shape[1]))
+
+    def empty():
+        bench.db.drop_dataset("benchmark_loaded", if_exists=True)
+        bench.sql.execute("DROP TABLE IF EXISTS plain")
+        bench.sql.execute(f"CREATE TABLE plain (gene text PRIMARY KEY, {columns})")
+
+    def copy(_):
+        with bench.sql.cursor().copy("COPY plain FROM STDIN (HEADER)") as stream:
+            stream.write(path.read_bytes())
+
+    with table_file(bench, values) as path:
+        ours = harness.seconds(lambda _: bench.db.load(path, "benchmark_loaded"), before=empty)
+        theirs = harness.seconds(copy, before=empty)
+    bench.sql.execute("DROP TABLE plain")
+    bench.compare("The same", ours, "`COPY` into a table with a primary key", theirs)
+
+
 def memory(bench):
     """The client's peak (Linux), at the usual size and at ten times that."""
     values = log_values(45_000, 220)
@@ -77,4 +98,4 @@ def memory(bench):
 
 
 if __name__ == "__main__":
-    harness.main(load, other_shapes, optional=[memory])
+    harness.main(load, other_shapes, beside_copy, optional=[memory])

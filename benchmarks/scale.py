@@ -1,9 +1,11 @@
-"""Matrices past omics.memory_limit, and adding samples. `compendium` needs 12 GB for its peer."""
+"""Matrices past omics.memory_limit, and adding samples. A compendium's peer needs 12 GB."""
 
 import numpy as np
+import pandas as pd
 from sklearn.decomposition import PCA
 
-from benchmarks.harness import expression_blocks, main, seconds
+from benchmarks.harness import expression_blocks, expression_matrix, main, seconds
+from benchmarks.loading import table_file
 from benchmarks.pca import export
 
 
@@ -44,26 +46,25 @@ def small_limit(bench):
 
 
 def methylation(bench):
-    stored = []
-    blocks = expression_blocks(850_000, 300)
-    taken = seconds(lambda: stored.append(bench.store_blocks(300, blocks)), repeat=1)
-    bench.record("Make up and store 850,000 × 300", taken)
-    name = stored[0].name
-    for job, query in {
-        "PCA": f"pca('{name}')",
-        "Samples' correlations": f"correlate('{name}', axis => 'samples')",
-        "neighbors": f"neighbors('{name}', 'gene7')",
-    }.items():
-        query = f"SELECT count(*) FROM omics.{query}"
-        in_new_backend(bench, f"{job}, 850,000 × 300", query, 1024, at_most=1024)
-    bench.db.drop_model(name)
+    """From a file of beta values."""
+    betas = (1 / (1 + np.exp(4 - expression_matrix(85_000, 300) / 2))).round(4)
+    with table_file(bench, betas, copies=10) as path:
+        taken = seconds(lambda: bench.db.load(path, "benchmark_loaded"), repeat=1)
+        theirs = seconds(lambda: pd.read_csv(path, sep="\t", index_col=0), repeat=1)
+        bench.compare("Load 850,000 × 300", taken, "pandas.read_csv", theirs, speedup=0.5)
+        for job, query in {
+            "PCA": "pca('benchmark_loaded')",
+            "Samples' correlations": "correlate('benchmark_loaded', axis => 'samples')",
+            "neighbors": "neighbors('benchmark_loaded', 'gene0_7')",
+        }.items():
+            query = f"SELECT count(*) FROM omics.{query}"
+            in_new_backend(bench, f"{job}, 850,000 × 300", query, 1024, at_most=1024)
+        bench.db.drop_model("benchmark_loaded")
 
 
-def compendium(bench, size=20_000):
-    dataset = bench.store_blocks(size, expression_blocks(size, size))
-    name, shape = dataset.name, f"{size:,} × {size:,}"
-    query = f"SELECT * FROM omics.pca('{name}', 20)"
-    ours = in_new_backend(bench, f"PCA, k = 20, {shape}", query, 1024, at_most=1024)
+def _pca_beside_export(bench, dataset, job):
+    query = f"SELECT * FROM omics.pca('{dataset.name}', 20)"
+    ours = in_new_backend(bench, job, query, 1024, at_most=1024)
     exported, peer = [], PCA(20, svd_solver="randomized", random_state=0)
 
     def export_and_fit():
@@ -73,14 +74,20 @@ def compendium(bench, size=20_000):
     theirs = seconds(export_and_fit, repeat=1)
     bench.compare("The same", ours, "binary COPY, then randomized scikit-learn", theirs, speedup=1)
     centred = np.subtract(exported[0], exported[0].mean(axis=0), out=exported[0])
-    for who, loadings in ("pgomics", bench.db.model(name).loadings), ("peer", peer.components_.T):
+    found = {"pgomics": bench.db.model(dataset.name).loadings, "peer": peer.components_.T}
+    for who, loadings in found.items():
         vectors = np.asarray(loadings)
         images = centred.T @ (centred @ vectors)
         values = (images * vectors).sum(axis=0)
         residual = (np.linalg.norm(images - vectors * values, axis=0) / values).max()
         bench.record(f"Largest relative residual of a component, {who}", residual, "")
-    bench.db.drop_model(name)
-    del exported[0], centred
+    bench.db.drop_model(dataset.name)
+
+
+def compendium(bench, size=20_000):
+    dataset = bench.store_blocks(size, expression_blocks(size, size))
+    name, shape = dataset.name, f"{size:,} × {size:,}"
+    _pca_beside_export(bench, dataset, f"PCA, k = 20, {shape}")
     for job, query in {
         "neighbors": f"neighbors('{name}', 'gene7')",
         "Top 10 partners": f"correlate('{name}', top_k => 10)",
@@ -89,17 +96,39 @@ def compendium(bench, size=20_000):
         in_new_backend(bench, f"{job}, {shape}", query, 1024, at_most=1024)
 
 
+def compendium_of_noise(bench, size=20_000):
+    """The hard case for iteration: half of the components are white noise, and barely differ."""
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(10, size)) * 0.8 ** np.arange(10)[:, None]
+
+    def block(start):
+        values = rng.normal(size=(100, 10)) @ factors + rng.standard_normal((100, size))
+        return [f"gene{start + i}" for i in range(100)], values
+
+    dataset = bench.store_blocks(size, map(block, range(0, size, 100)))
+    _pca_beside_export(bench, dataset, f"PCA, k = 20, {size:,} × {size:,}, ten factors in noise")
+
+
 def add_samples(bench):
-    vertical(bench, "vertical", "1, 60000", "1, 300")
-    vertical(bench, "batch", "1, 60000", "301, 306")
+    for n_genes, n_samples, n_added in (60_000, 300, 6), (10_000, 3_000, 100):
+        _add_samples(bench, n_genes, n_samples, n_added)
+
+
+def _add_samples(bench, n_genes, n_samples, n_added):
+    vertical(bench, "vertical", f"1, {n_genes}", f"1, {n_samples}")
+    vertical(bench, "batch", f"1, {n_genes}", f"{n_samples + 1}, {n_samples + n_added}")
     create = "SELECT omics.create_dataset('growing', 'vertical', replace => true)"
     add = "SELECT omics.add_samples('growing', 'batch')"
     ours = seconds(lambda _: bench.sql.execute(add), before=lambda: bench.sql.execute(create))
+    bench.sql.execute(create)
     bench.sql.execute("INSERT INTO vertical TABLE batch")
+    own = seconds(lambda: bench.sql.execute("SELECT omics.add_samples('growing')"), repeat=1)
     theirs = seconds(lambda: bench.sql.execute(create))
-    bench.compare("Add 6 samples to 60,000 × 300", ours, "pivoting again", theirs, speedup=3)
+    job = f"Add {n_added} samples to {n_genes:,} × {n_samples:,}"
+    bench.compare(job, ours, "pivoting again", theirs, speedup=5)
+    bench.compare("The same, found in its source table", own, "pivoting again", theirs)
     bench.sql.execute("DROP TABLE vertical, batch; SELECT omics.drop_dataset('growing')")
 
 
 if __name__ == "__main__":
-    main(small_limit, add_samples, optional=[methylation, compendium])
+    main(small_limit, add_samples, optional=[methylation, compendium, compendium_of_noise])

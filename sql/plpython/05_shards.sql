@@ -199,8 +199,8 @@ EXCEPTION WHEN OTHERS THEN
 END $$;
 
 -- Deletes this database's parts that no placement names. There is no two-phase commit, so a part
--- stays while its writer runs, and until its retirement has committed; only `dropped` goes at once.
-CREATE OR REPLACE FUNCTION omics_sealed.sweep(dropped bigint)
+-- stays while its writer runs, and until its retirement has committed; only `dropped` go at once.
+CREATE OR REPLACE FUNCTION omics_sealed.sweep(dropped bigint[])
 RETURNS TABLE (shard text, n_parts integer, error text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -215,7 +215,7 @@ BEGIN
                 WHERE home = $1 AND pg_visible_in_snapshot(writer::text::xid8, pg_current_snapshot())
                   AND NOT EXISTS (
                       SELECT FROM omics_internal.placement WHERE held.id = ANY (parts)
-                      AND (retired_by IS NULL OR retired_by = $2 AND version IS DISTINCT FROM $3))
+                      AND (retired_by IS NULL OR retired_by = $2 AND version <> ALL ($3)))
                   AND pg_try_advisory_xact_lock(hashtextextended(held.id::text, 0))
                 $q$, number) INTO orphans USING omics_sealed.home(), own, dropped;
             EXECUTE format('DELETE FROM omics_sealed.part_%s WHERE id = ANY ($1)', number)
@@ -282,7 +282,7 @@ BEGIN ATOMIC
     SELECT * FROM omics_sealed.ask(omics_internal.placement_of($1), $2);
 END;
 
-CREATE OR REPLACE FUNCTION omics_internal.sweep(dropped bigint)
+CREATE OR REPLACE FUNCTION omics_internal.sweep(dropped bigint[])
 RETURNS TABLE (shard text, n_parts integer, error text) LANGUAGE sql VOLATILE
 BEGIN ATOMIC
     SELECT * FROM omics_sealed.sweep($1);

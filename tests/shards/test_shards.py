@@ -99,6 +99,9 @@ def test_added_samples_go_to_the_shards_beside_the_others(db, twins, rows_on_sha
     assert value(db, "SELECT count(*) FROM omics_store.version") == len(db.datasets())
     for dataset in local, distributed:
         pd.testing.assert_frame_equal(dataset.to_pandas(), before, check_exact=True)
+    local.add_samples(from_dataset=db.load(new.add_prefix("last"), "last", layout="genes_in_rows"))
+    local.drop()
+    assert rows_on_shards() == [0, 0]
 
 
 def test_little_memory_takes_several_panels(db, twins):

@@ -131,8 +131,10 @@ def drop_dataset(db: Database, *, name: str, if_exists: bool, owner: str | None)
     try:
         with db.savepoint():
             (found,) = db.query(
-                """SELECT id, owner::text, version, omics_internal.shard_names(version) AS shards
-                   FROM omics_store.dataset
+                """SELECT id, owner::text, omics_internal.shard_names(version) AS shards,
+                          ARRAY(SELECT v.id FROM omics_store.version AS v WHERE v.dataset = d.id)
+                              AS versions
+                   FROM omics_store.dataset AS d
                    WHERE id = (SELECT omics_internal.find('dataset', $1, $2))
                      AND omics_internal.find('dataset', $1, $2) IS NOT NULL""",
                 name,
@@ -151,7 +153,7 @@ def drop_dataset(db: Database, *, name: str, if_exists: bool, owner: str | None)
             f'dataset "{name}" belongs to role "{found["owner"]}"',
             hint="Its owner can drop it, and so can a superuser who passes owner.",
         )
-    for swept in sweep(db, found["version"]) if found["shards"] else ():
+    for swept in sweep(db, found["versions"]) if found["shards"] else ():
         if swept["error"]:
             db.notice(
                 f'shard "{swept["shard"]}" keeps its rows for now: {swept["error"]}',

@@ -59,9 +59,9 @@ def shard_names(run: Callable[..., list[Row]], version: int) -> list[str]:
     return list(row["names"])
 
 
-def sweep(db: Database, dropped: int | None = None) -> list[Row]:
+def sweep(db: Database, dropped: Sequence[int] = ()) -> list[Row]:
     require_shard_support(db)
-    return db.execute("SELECT * FROM omics_internal.sweep($1::bigint)", dropped)
+    return db.execute("SELECT * FROM omics_internal.sweep($1)", np.array(dropped, np.int64))
 
 
 def require_shard_support(db: Database) -> None:
