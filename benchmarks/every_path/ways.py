@@ -3,6 +3,7 @@
 import inspect
 import subprocess
 import sys
+import time
 from functools import partial
 
 from benchmarks.every_path.calls import COPY
@@ -11,8 +12,8 @@ from pgomics.cli.commands import COMMANDS, SUBCOMMANDS
 from pgomics.client.calls import function_call
 from pgomics.client.dataset import Dataset
 
-# What takes longer than this is run once, and else three times.
-_SHORT_SECONDS = 0.15
+# A call is run again until it has taken this long, since a first run pays for fresh memory.
+_ENOUGH_SECONDS, _MOST_RUNS = 0.8, 4
 
 _TARGETS = {(name,): command.target or "" for name, command in COMMANDS.items()} | {
     (group, name): target for group in SUBCOMMANDS for name, target in SUBCOMMANDS[group].items()
@@ -79,7 +80,7 @@ WAYS = {"sql": _sql, "python": _python, "cli": _command_line, "peer": _peer}
 
 
 def time_call(study, call, way):
-    """Seconds, or None if there is no such way to make the call."""
+    """The seconds of the fastest run, or None if there is no such way to make the call."""
     arguments = {
         n: value(study) if callable(value) else value for n, value in call.arguments.items()
     }
@@ -94,9 +95,9 @@ def time_call(study, call, way):
             study.bench.sql.execute(call.before, {"shard_url": study.shard_url})
         return WAYS[way](study, call, arguments)
 
-    if (work := prepare()) is None:
-        return None
-    first = seconds(work, repeat=1)
-    if first > _SHORT_SECONDS or call.renewed:
-        return first
-    return seconds(lambda work: work(), before=prepare)
+    times, start = [], time.perf_counter()
+    while len(times) < (1 if way == "cli" else _MOST_RUNS) and (work := prepare()):
+        times.append(seconds(work, repeat=1))
+        if time.perf_counter() - start > _ENOUGH_SECONDS:
+            break
+    return min(times, default=None)

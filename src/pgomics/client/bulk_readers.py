@@ -43,7 +43,7 @@ def _pca_loadings(db: Database, model: str, owner: str | None) -> pd.DataFrame:
     fitted = open_model(db, model, owner)
     columns = {
         "gene": np.tile(np.array(fitted.genes, object), fitted.n_components),
-        "component": np.arange(1, fitted.n_components + 1).repeat(fitted.n_genes),
+        "component": np.arange(1, fitted.n_components + 1).repeat(len(fitted.genes)),
         "loading": fitted.loadings().ravel(),
     }
     return pd.DataFrame(columns, copy=False)
