@@ -34,11 +34,13 @@ def small_limit(bench):
         "Pivot and PCA": "create_dataset('large', 'vertical'); SELECT omics.pca('large')",
         "Quantile normalization": "derive_dataset('prepared', 'large', transform => 'quantile')",
         "Samples' correlations": "correlate('large', axis => 'samples')",
-        "The same, spearman": "correlate('large', 'spearman', axis => 'samples')",
         "Quantize": "quantize('large')",
     }.items():
         job = f"{job}, 200,000 × 200, 64 MB limit"
         in_new_backend(bench, job, f"SELECT count(*) FROM omics.{query}", 64, at_most=128)
+    query = "SELECT count(*) FROM omics.correlate('large', 'spearman', axis => 'samples')"
+    job = "Samples' Spearman, with Numba's 100 MB, 200,000 × 200, 64 MB limit"
+    in_new_backend(bench, job, query, 64, at_most=228)
     bench.sql.execute(
         """DROP TABLE vertical; SELECT omics.drop_model('large');
            SELECT omics.drop_dataset('large'), omics.drop_dataset('prepared')"""
