@@ -122,9 +122,13 @@ def _add_samples(bench, n_genes, n_samples, n_added):
     create = "SELECT omics.create_dataset('growing', 'vertical', replace => true)"
     add = "SELECT omics.add_samples('growing', 'batch')"
     ours = seconds(lambda _: bench.sql.execute(add), before=lambda: bench.sql.execute(create))
-    bench.sql.execute(create)
-    bench.sql.execute("INSERT INTO vertical TABLE batch")
-    own = seconds(lambda: bench.sql.execute("SELECT omics.add_samples('growing')"), repeat=1)
+
+    def grow_source():
+        bench.sql.execute(f"DELETE FROM vertical WHERE sample > {n_samples}; {create}")
+        bench.sql.execute("INSERT INTO vertical TABLE batch")
+
+    find = "SELECT omics.add_samples('growing')"
+    own = seconds(lambda _: bench.sql.execute(find), before=grow_source)
     theirs = seconds(lambda: bench.sql.execute(create))
     job = f"Add {n_added} samples to {n_genes:,} × {n_samples:,}"
     bench.compare(job, ours, "pivoting again", theirs, speedup=5)

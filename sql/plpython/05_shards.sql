@@ -233,8 +233,13 @@ BEGIN
         WHERE retired_by <> coalesce(own, '0') FOR UPDATE SKIP LOCKED);
 END $$;
 
-GRANT EXECUTE ON FUNCTION omics_sealed.place, omics_sealed.retire, omics_sealed.send,
-    omics_sealed.fetch, omics_sealed.ask, omics_sealed.sweep TO omics_user;
+-- During an upgrade, an older function of the same name may still be there.
+GRANT EXECUTE ON FUNCTION
+    omics_sealed.place(bigint), omics_sealed.retire(omics_internal.placement),
+    omics_sealed.send(omics_internal.placement, integer, integer, bytea),
+    omics_sealed.fetch(omics_internal.placement, integer, integer, integer[]),
+    omics_sealed.ask(omics_internal.placement, bytea[]), omics_sealed.sweep(bigint[])
+TO omics_user;
 
 -- What a user may call --
 
