@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import expression_matrix, main, seconds
+from benchmarks.memory import within_limit
 
 YEAST = Path(__file__).parents[2] / "shared/data/matrices/yeast_tavazoie.tsv"
 CONSTANT_PATTERNS = ("constant", "constant_rows", "constant_columns")
@@ -189,6 +190,27 @@ def sql_engine(bench):
     bench.record(f"Approach 3, for each reference gene, {case.label}", ours / 20)
 
 
+def small_limit(bench, shape=(60_000, 300), limit_mb=64):
+    """Noise to three decimals, in which every 70th gene is flat over twelve samples."""
+    values = np.random.default_rng(0).normal(size=shape).round(3)
+    values[::70, :12] = 0.25
+    dataset, size = bench.store(values), f"{shape[0] // 80}, 5"
+    given = "with_samples => '{sample1}'"
+    for job, call in {
+        "Quantize by quantiles": "quantize(%s, quantiles => 100)",
+        "Quantize as discrete": "quantize(%s, discrete => true)",
+        "List constant": f"all_biclusters(%s, 'constant', {size}, width => 0.1)",
+        "Count constant_rows": f"count_biclusters(%s, 'constant_rows', {size}, width => 0.02)",
+        "List constant_columns": f"all_biclusters(%s, 'constant_columns', {size}, quantiles => 50)",
+        "List additive in a sample": f"all_biclusters(%s, 'additive', {size}, 100, {given})",
+    }.items():
+        within_limit(bench, dataset, job, call, limit_mb)
+
+
+def many_genes(bench):
+    small_limit(bench, (200_000, 200), 128)
+
+
 if __name__ == "__main__":
     jobs = principal, additive, counts, million, growth, new_connection
-    main(*jobs, optional=[shapes, sql_engine])
+    main(*jobs, optional=[shapes, sql_engine, small_limit, many_genes])

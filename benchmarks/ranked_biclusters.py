@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import expression_matrix, main
+from benchmarks.harness import expression_blocks, expression_matrix, main
+from benchmarks.memory import within_limit
 from tests.ranked_biclusters.planted import PATTERNS, match_score, plant
 
 DATA = Path(__file__).parents[2] / "shared/data"
@@ -189,6 +190,19 @@ def large_planted(bench):
     bench.record("60,000 × 300, planted: match score", score, "", at_least=0.95)
 
 
+def small_limit(bench, shape=(60_000, 300), limit_mb=64):
+    dataset = bench.store_blocks(shape[1], expression_blocks(*shape))
+    within_limit(bench, dataset, "bicluster", "bicluster(%s)", limit_mb)
+
+
+def many_genes(bench):
+    small_limit(bench, (200_000, 200), 128)
+
+
+def past_a_gigabyte(bench):
+    small_limit(bench, (450_000, 300), 1024)
+
+
 if __name__ == "__main__":
     main(
         unibic,
@@ -196,5 +210,14 @@ if __name__ == "__main__":
         stress,
         leukemia,
         planted,
-        optional=(planted_in_full, noise, shuffled, large, large_planted),
+        optional=(
+            planted_in_full,
+            noise,
+            shuffled,
+            large,
+            large_planted,
+            small_limit,
+            many_genes,
+            past_a_gigabyte,
+        ),
     )

@@ -15,6 +15,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 import pgomics
 from pgomics.client.installer import install
+from pgomics.kernels import sheets
 from pgomics.operations.datasets import store_dataset
 from tests.support import as_role, start_throwaway, value
 
@@ -190,3 +191,10 @@ def analyst(url, server_url, new_role, connect_as):
         return connection
 
     return make
+
+
+@pytest.fixture
+def no_memory(monkeypatch):
+    """A storage that puts every sheet into a file."""
+    monkeypatch.setattr(sheets, "_TOO_SMALL_FOR_A_FILE", 0)
+    return sheets.Storage(0)

@@ -6,9 +6,12 @@ from itertools import combinations
 
 import numpy as np
 
-from pgomics.kernels import quantization
+from pgomics.kernels import residue
 from pgomics.kernels.arrays import Block
+from pgomics.kernels.quantization import cells
+from pgomics.kernels.quantization.fitting import Values, fit_grid
 from pgomics.kernels.rows import Rows
+from pgomics.kernels.sheets import Storage
 from pgomics.kernels.workers import Workers
 
 PATTERNS = ["constant", "constant_rows", "constant_columns", "additive", "multiplicative"]
@@ -82,10 +85,15 @@ def at_least(biclusters, min_genes, min_samples):
     return sorted((g, s) for g, s in biclusters if len(g) >= min_genes and len(s) >= min_samples)
 
 
-def quantize(values, rule):
+def quantize(values, rule, storage=None):
     """The kernel on an array, in several blocks."""
     blocks = [Block(start, values[start : start + 40]) for start in range(0, len(values), 40)]
+    extremes = np.unique(values[~np.isnan(values)])
     rows = Rows(values.shape, lambda: blocks, Workers(2))
-    return quantization.quantize(
-        rows, quantization.fit_grid(rows, rule, lambda step: values[::step])
-    )
+    given = Values(rows, np.append(extremes[:1], extremes[-1:]), lambda n: values[::n], 10**6)
+    return cells.quantize(given, fit_grid(given, rule), storage or Storage())
+
+
+def mean_squared_residue(values):
+    """The kernel on an array, in two blocks."""
+    return residue.mean_squared_residue(lambda: np.array_split(values, 2))

@@ -4,13 +4,16 @@ from scipy.stats import rankdata
 
 from pgomics.errors import InvalidArgument
 from pgomics.kernels.exact_biclusters.bitmaps import compose, count_bitmaps, decompose
-from pgomics.kernels.quantization import MISSING, Rule
+from pgomics.kernels.quantization import tallies
+from pgomics.kernels.quantization.rules import MISSING, Rule
+from pgomics.kernels.rows import Rows
+from pgomics.kernels.workers import Workers
 from tests.exact_biclusters.oracle import quantize
 
 
 def levels_of(values, *rule, **options):
-    matrix = quantize(np.array(values, float, ndmin=2), Rule(*rule, **options))
-    return np.append(matrix.levels, 0)[matrix.cells.T]
+    levels, cells = quantize(np.array(values, float, ndmin=2), Rule(*rule, **options))
+    return np.append(levels.numbers, 0)[cells[:]]
 
 
 @pytest.fixture
@@ -37,8 +40,9 @@ def test_levels_width_and_quantiles_follow_their_definitions(values, scope, axis
 @pytest.mark.parametrize("rule", [("levels", 9), ("width", 0.4), ("quantiles", 5), ("discrete",)])
 def test_cells_lie_within_the_bounds_of_their_levels(values, rule, scale):
     values = values - 5
-    matrix = quantize(values, Rule(*rule, scale=scale))
-    present, cells = values[~np.isnan(values)], matrix.cells.T[~np.isnan(values)]
+    matrix, cells = quantize(values, Rule(*rule, scale=scale))
+    present, cells = values[~np.isnan(values)], cells[:][~np.isnan(values)]
+    assert np.bincount(cells).tolist() == matrix.n_cells.tolist()
     assert np.all(
         (matrix.lower[cells] - 1e-12 <= present) & (present <= matrix.upper[cells] + 1e-12)
     )
@@ -47,13 +51,13 @@ def test_cells_lie_within_the_bounds_of_their_levels(values, rule, scale):
 
 def test_decimals_on_an_edge_belong_to_the_level_above():
     tenths = np.arange(30) / 10
-    matrix = quantize(tenths[None], Rule("width", 0.1))
-    assert matrix.levels.tolist() == list(range(1, 31))
+    matrix = quantize(tenths[None], Rule("width", 0.1)).levels
+    assert matrix.numbers.tolist() == list(range(1, 31))
     assert matrix.lower.tolist() == tenths.tolist()
 
 
 def test_discrete_decimals_keep_their_differences():
-    codes = quantize(np.array([[0.1, 0.3, 0.5, 1.5]]), Rule("discrete")).codes
+    codes = quantize(np.array([[0.1, 0.3, 0.5, 1.5]]), Rule("discrete")).levels.codes
     assert codes.tolist() == [1, 3, 5, 15]
 
 
@@ -88,12 +92,32 @@ def test_a_width_too_small_to_number_the_levels_is_refused():
         levels_of([0, 1], "width", 1e-300)
 
 
+@pytest.mark.parametrize("n_quantiles", [1, 2, 7, 100])
+def test_quantiles_from_passes_are_those_of_the_sorted_values(n_quantiles, monkeypatch):
+    monkeypatch.setattr(tallies, "_BINS_PER_PASS", 256)
+    rng = np.random.default_rng(n_quantiles)
+    normal = rng.normal(size=(300, 20))
+    for values in (
+        normal,
+        normal.round(1),
+        1e9 + normal * 1e-6,
+        np.where(normal < 0.5, normal * 0, np.exp(100 * normal)),
+        np.where(normal < 0, np.nan, 3.0),
+    ):
+        expected = tallies.edges_of_sorted(np.sort(values[~np.isnan(values)]), n_quantiles)
+        edges = tallies.quantile_edges(Rows.of(values, Workers()), n_quantiles)
+        np.testing.assert_array_equal(edges, expected)
+
+
 def test_bitmaps_sum_to_the_matrix(values):
-    matrix = quantize(values, Rule("levels", 6))
-    for cells in (matrix.cells, matrix.cells.T):
-        offsets, lines, bits = decompose(cells, count_bitmaps(cells, 6))
-        levels = np.repeat(np.arange(6), np.diff(offsets))
-        np.testing.assert_array_equal(bits, np.packbits(cells[lines] == levels[:, None], axis=1))
+    by_gene = quantize(values, Rule("levels", 6)).cells
+    for sheet in (by_gene, by_gene.transposed()):
+        counts, cells = count_bitmaps(sheet, 6, lambda: None), sheet[:]
         rebuilt = np.full(cells.shape, MISSING, np.int32)
-        compose(levels, lines, bits, rebuilt)
+        for first in (0, 3):
+            offsets, lines, bits = decompose(sheet, first, counts[first : first + 3], lambda: None)
+            levels = first + np.repeat(np.arange(3), np.diff(offsets))
+            expected = np.packbits(cells[lines] == levels[:, None], axis=1)
+            np.testing.assert_array_equal(bits, expected)
+            compose(levels, lines, bits, rebuilt)
         np.testing.assert_array_equal(rebuilt, cells)

@@ -4,22 +4,32 @@ import pytest
 from pgomics.kernels.exact_biclusters import search
 from pgomics.kernels.exact_biclusters.biclusters import Biclusters
 from pgomics.kernels.exact_biclusters.patterns import SHAPES, Goal
-from pgomics.kernels.quantization import Rule
-from pgomics.kernels.residue import mean_squared_residue
+from pgomics.kernels.quantization.rules import Rule
+from pgomics.kernels.sheets import Sheet
 from pgomics.kernels.workers import Workers
-from tests.exact_biclusters.oracle import PATTERNS, maximal_biclusters, quantize, random_matrix
+from tests.exact_biclusters.oracle import (
+    PATTERNS,
+    maximal_biclusters,
+    mean_squared_residue,
+    quantize,
+    random_matrix,
+)
 
 SIZES = [(1, 1), (2, 5), (7, 5), (40, 6), (64, 5), (65, 5), (600, 6), (5, 70), (4, 200)]
 VALUES = [(1, 2), (-2, -1, 0, 1, 2, 4), tuple(range(1, 25))]
 
 
-def discrete(values, pattern):
-    return quantize(values, Rule("discrete", scale="log" if "mult" in pattern else "linear"))
+def discrete(values, pattern, storage=None):
+    return quantize(
+        values, Rule("discrete", scale="log" if "mult" in pattern else "linear"), storage
+    )
 
 
-def find(matrix, goal, threads=1):
+def find(matrix, goal, threads=1, n_bytes=2**30):
     parts = []
-    search.list_complete(matrix, goal, Workers(threads), lambda found: found, parts.append)
+    search.list_complete(
+        matrix, goal, Workers(threads), search.Room(n_bytes), lambda found: found, parts.append
+    )
     found = Biclusters.join(parts)
     return found.take(found.largest_first())
 
@@ -31,11 +41,12 @@ def as_tuples(found):
 
 @pytest.mark.parametrize("pattern", PATTERNS)
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_equals_brute_force_under_any_sizes_and_constraints(pattern, size):
+def test_equals_brute_force_under_any_sizes_and_constraints(pattern, size, no_memory):
     for seed, levels in enumerate(VALUES):
         rng = np.random.default_rng([seed, *size])
         values = random_matrix([seed, *size], *size, levels)
         matrix, every = discrete(values, pattern), maximal_biclusters(values, pattern)
+        on_file = discrete(values, pattern, no_memory)
         for trial in range(12):
             least = rng.integers(1, 5, 2).tolist() if trial else [1, 1]
             genes, samples = (
@@ -50,6 +61,9 @@ def test_equals_brute_force_under_any_sizes_and_constraints(pattern, size):
             ]
             goal = Goal(SHAPES[pattern], *least, genes, samples)
             assert sorted(as_tuples(find(matrix, goal))) == sorted(expected), goal
+            if trial % 3 == seed:
+                room = int(rng.choice([0, 4000, 30_000])) if max(size) < 100 else 30_000
+                assert sorted(as_tuples(find(on_file, goal, 1, room))) == sorted(expected), goal
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
@@ -63,8 +77,9 @@ def test_order_is_the_same_whatever_the_threads_and_steps(pattern, monkeypatch):
     monkeypatch.setattr(search, "_BICLUSTERS_PER_STEP", 50)
     monkeypatch.setattr(search, "_POSITIONS_PER_STEP", 10)
     assert as_tuples(find(matrix, goal, threads=3)) == expected
+    assert as_tuples(find(matrix, goal, threads=3, n_bytes=30_000)) == expected
     counts = []
-    search.count_complete(matrix, goal, Workers(3), counts.append)
+    search.count_complete(matrix, goal, Workers(3), search.Room(), counts.append)
     assert sum(counts) == len(expected) > 100
 
 
@@ -80,8 +95,10 @@ def test_larger_minimum_sizes_only_filter_when_both_sides_pass_64(pattern):
     assert max(len(samples) for _, samples in strict) == 66
 
 
-def test_residues_follow_equation_30_under_a_large_offset():
+def test_residues_follow_equation_30_under_a_large_offset(no_memory):
     values = np.random.default_rng(3).normal(size=(30, 6)) + 1e9
     found = find(quantize(values, Rule("levels", 4)), Goal(SHAPES["additive"], 1, 1))
     expected = [mean_squared_residue(values[np.ix_(g, s)]) for g, s in as_tuples(found)]
-    np.testing.assert_allclose(found.mean_squared_residues(values), expected, atol=1e-13)
+    sheet = Sheet(no_memory, values.shape, float)
+    sheet[0:30] = values
+    np.testing.assert_allclose(found.mean_squared_residues(sheet), expected, atol=1e-13)

@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 
 from pgomics.errors import InvalidArgument, LimitExceeded, NotFound
-from pgomics.kernels.residue import mean_squared_residue
 from tests.exact_biclusters.oracle import (
     PATTERNS,
     as_positions,
     at_least,
     maximal_biclusters,
+    mean_squared_residue,
     principal_biclusters,
     random_matrix,
 )

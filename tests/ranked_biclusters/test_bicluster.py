@@ -69,6 +69,19 @@ def test_a_search_meets_the_memory_limit_or_a_cancel_and_stores_nothing(store, s
     assert not sql.execute("SELECT FROM omics.bicluster_results WHERE name = 'unfinished'").rowcount
 
 
+def test_the_least_memory_that_it_asks_for_gives_the_same_rows(store, sql):
+    random = np.random.default_rng(0)
+    factors = random.normal(size=(900, 3)) @ random.normal(size=(3, 60))
+    dataset = store(0.4 * factors + random.normal(size=factors.shape))
+    query = "SELECT * FROM omics.bicluster(%s, top => 5)"
+    expected = sql.execute(query, [dataset.name]).fetchall()
+    sql.execute("SET omics.memory_limit = '1MB'")
+    with pytest.raises(psycopg.errors.ProgramLimitExceeded) as refusal:
+        sql.execute(query, [dataset.name])
+    sql.execute(refusal.value.diag.message_hint.partition(". ")[0])
+    assert sql.execute(query, [dataset.name]).fetchall() == expected
+
+
 def test_stress_biclusters_have_many_functions(db, shared):
     dataset = db.load(shared / "matrices/yeast_gasch_prelic.tsv", name="ranked_stress")
     db.load_gene_sets(shared / "gene_sets/yeast_go_slim.gmt", "ranked_slim")

@@ -5,11 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pgomics.kernels.ranked_biclusters.background import measure_background
+from pgomics.kernels.ranked_biclusters.background import measure_background, read_values
 from pgomics.kernels.ranked_biclusters.candidates import Candidate, Limits, Pattern
 from pgomics.kernels.ranked_biclusters.order import NOISE_LEVELS
 from pgomics.kernels.ranked_biclusters.search import find_biclusters
 from pgomics.kernels.ranked_biclusters.significance import weigh_evidence
+from pgomics.kernels.rows import Rows
+from pgomics.kernels.sheets import Storage
 from pgomics.kernels.workers import Workers
 from tests.ranked_biclusters.planted import PATTERNS, match_score, plant
 
@@ -17,9 +19,15 @@ DEFAULTS = Limits(3, 3, None, 0.25, True)
 SIGNIFICANT = -np.log(0.05)
 
 
-def search(values, pattern="auto", top=10, seed=0, threads=1, **limits):
+def search(values, pattern="auto", top=10, seed=0, threads=1, storage=None, **limits):
     model = None if pattern == "auto" else Pattern[pattern.upper()]
-    return find_biclusters(values, model, top, DEFAULTS._replace(**limits), seed, Workers(threads))
+    rows, storage = Rows.of(values, Workers(threads)), storage or Storage()
+    return find_biclusters(rows, model, top, DEFAULTS._replace(**limits), seed, storage)
+
+
+def background_of(values):
+    sheet, genes = read_values(Rows.of(values, Workers()), Storage())
+    return measure_background(sheet, genes, Workers(), keep_origin=False)
 
 
 def extents(found):
@@ -124,6 +132,17 @@ def test_threads_scale_and_offset_change_nothing(values):
     assert extents(search(values, top=4)) == extents(expected)[:4]
 
 
+@pytest.mark.parametrize("options", [{}, {"pattern": "additive", "max_residue": 0.3}], ids=str)
+@pytest.mark.parametrize(
+    "values", [plant("additive", (80, 24), (15, 8), 2, noise=0.2)[0], correlated((150, 24), 1)]
+)
+def test_scratch_files_change_nothing(values, options, no_memory):
+    values = np.where(np.random.default_rng(0).random(values.shape) < 0.02, np.nan, values)
+    expected, found = (search(values, storage=s, **options) for s in (Storage(), no_memory))
+    assert len(found) == 10
+    np.testing.assert_equal(found, expected)
+
+
 @given(
     shape=st.tuples(st.integers(2, 40), st.integers(2, 14)),
     pattern=st.sampled_from(["auto", "auto", "additive", *PATTERNS]),
@@ -173,8 +192,7 @@ def test_under_a_residue_bound_the_list_is_filled_with_the_largest():
 def test_evidence_averages_at_most_one_over_all_arrangements_of_a_gene(pattern, gene):
     """This is what makes p valid, whatever the search does."""
     values = np.array(list(permutations(gene)))
-    genes = np.arange(len(values))
-    background = measure_background(values, genes, Workers(), keep_origin=False)
+    genes, background = np.arange(len(values)), background_of(values)
     ordered = pattern == Pattern.ORDER_PRESERVING
     template = np.array([1.0, 0, 3, 2]) if ordered else np.array([-0.5, -1, 1, 0])
     noise = NOISE_LEVELS[5] if ordered else 0.3
@@ -187,8 +205,7 @@ def test_evidence_averages_at_most_one_over_all_arrangements_of_a_gene(pattern, 
 def test_the_bet_is_fair_among_very_many_samples():
     gene = np.random.default_rng(0).lognormal(size=700).round(2)
     values = np.array([np.roll(gene, shift) for shift in range(700)])
-    genes = np.arange(700)
-    background = measure_background(values, genes, Workers(), keep_origin=False)
+    genes, background = np.arange(700), background_of(values)
     candidate = Candidate(Pattern.CONSTANT, genes, genes < 0, genes[:1], np.ones(1), 0.2, 0)
     ratios = np.exp(weigh_evidence(background, candidate, True).by_gene)
     assert ratios.mean() == pytest.approx(1, 1e-4)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from pgomics.client.base import DatasetBase
 from pgomics.kernels.exact_biclusters.patterns import Approach, Engine, Pattern, Search
-from pgomics.kernels.quantization import Missing, Scale, Scope
+from pgomics.kernels.quantization.rules import Missing, Scale, Scope
 
 
 class ExactBiclusterMethods(DatasetBase):

@@ -8,6 +8,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,3 +51,60 @@ def subroutine(**options: Any) -> Callable[[Function], Function]:
 def readonly(dtype: str, dimensions: int, layout: str = "C") -> str:
     """An array type for a signature that takes read-only and writable arrays alike."""
     return f"Array({dtype}, {dimensions}, '{layout}', readonly=True)"
+
+
+def lines_of(dtype: str) -> str:
+    """The type of `Sheet.lines()`, for a signature."""
+    return f"Tuple(({dtype}[:, ::1], i8))"
+
+
+def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Define a function by the machine code that it stands for. Only compiled code calls it."""
+    return cast(Callable[..., Any], intrinsic(definition))
+
+
+@instruction
+def line(_: Any, lines: Any, index: Any) -> Any:
+    """A row of `Sheet.lines()`. It lasts until the next row is asked of them."""
+    row_type = lines[0].copy(ndim=1)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        held, descriptor = cgutils.unpack_tuple(builder, arguments[0])
+        rows = context.make_array(lines[0])(context, builder, held)
+        width = builder.extract_value(rows.shape, 1)
+        start, in_file = (
+            builder.mul(arguments[1], width),
+            builder.icmp_signed(">=", descriptor, width.type(0)),
+        )
+        with builder.if_then(in_file, likely=False):
+            size, offset = (builder.mul(cells, rows.itemsize) for cells in (width, start))
+            target = builder.bitcast(rows.data, cgutils.voidptr_t)
+            given = builder.trunc(descriptor, ir.IntType(32)), target, size, offset
+            pread_type = ir.FunctionType(size.type, [value.type for value in given])
+            pread = cgutils.get_or_insert_function(builder.module, pread_type, "pread")
+            with builder.if_then(builder.icmp_signed("!=", builder.call(pread, given), size)):
+                context.call_conv.return_user_exc(builder, OSError, ("cannot read a scratch file",))
+        row = context.make_array(row_type)(context, builder)
+        data = builder.gep(rows.data, [builder.select(in_file, width.type(0), start)])
+        context.populate_array(
+            row,
+            data=data,
+            shape=[width],
+            strides=[rows.itemsize],
+            itemsize=rows.itemsize,
+            meminfo=None,
+        )
+        return row._getvalue()
+
+    return row_type(lines, numba.types.int64), generate
+
+
+@instruction
+def line_length(_: Any, lines: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rows = context.make_array(lines[0])(
+            context, builder, builder.extract_value(arguments[0], 0)
+        )
+        return builder.extract_value(rows.shape, 1)
+
+    return numba.types.int64(lines), generate

@@ -4,6 +4,18 @@ from typing import Literal
 
 COLUMNS = "level, code, genes, gene_bitmaps, samples, sample_bitmaps"
 
+FIND_QUANTIZATION = """\
+SELECT id, method, amount, width, n_levels FROM omics_store.quantization
+WHERE version = $1 AND request = $2 ORDER BY id DESC LIMIT 1"""
+
+READ_LEVELS = """\
+SELECT omics_internal.pack(array_agg(level ORDER BY level)) AS level,
+       omics_internal.pack(array_agg(n_cells ORDER BY level)) AS n_cells,
+       omics_internal.pack(array_agg(code ORDER BY level)) AS code,
+       omics_internal.pack(array_agg(coalesce(lower, 'NaN') ORDER BY level)) AS lower,
+       omics_internal.pack(array_agg(coalesce(upper, 'NaN') ORDER BY level)) AS upper
+FROM omics_store.elementary_matrix WHERE quantization = $1"""
+
 # Adds nothing if the version has gone meanwhile. Two serializable transactions that both fill the
 # cache would conflict, so those do it only if asked to ($10).
 ADD_QUANTIZATION = """\
@@ -69,7 +81,6 @@ FROM ({given_matrices()}) AS given"""
 def read_matrices(quantization: int, line: Literal["gene", "sample"]) -> str:
     """The bitmaps of genes or of samples, as `array_send` gives them, less its header."""
     return f"""\
-SELECT level, code, coalesce(lower, 'NaN') AS lower, coalesce(upper, 'NaN') AS upper,
-       cardinality({line}s) AS n_bitmaps, omics_internal.pack({line}s) AS lines,
+SELECT cardinality({line}s) AS n_bitmaps, omics_internal.pack({line}s) AS lines,
        substring(array_send({line}_bitmaps) FROM 21) AS bitmaps
 FROM omics_store.elementary_matrix WHERE quantization = {quantization:d} ORDER BY level"""

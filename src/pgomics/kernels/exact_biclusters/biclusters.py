@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgomics.kernels.arrays import Floats, Integers, Integers32
-from pgomics.kernels.exact_biclusters.contexts import GOLDEN_RATIO
-from pgomics.kernels.exact_biclusters.machine import at, start_of
-from pgomics.kernels.jit import kernel, readonly, subroutine
+from pgomics.kernels.exact_biclusters.machine import GOLDEN_RATIO, at, start_of
+from pgomics.kernels.jit import kernel, line, line_length, lines_of, subroutine
+from pgomics.kernels.sheets import Lines, Sheet
 
 
 class Lists(NamedTuple):
@@ -61,11 +61,11 @@ class Biclusters(NamedTuple):
         steps = np.cumsum((self.genes.sizes + self.samples.sizes)[order]) // n_positions
         return np.split(order, np.flatnonzero(np.diff(steps)) + 1) if len(order) else []
 
-    def mean_squared_residues(self, values: Floats) -> Floats:
+    def mean_squared_residues(self, values: Sheet) -> Floats:
         """Equation 30 for each, on genes × samples. None of their cells may be missing."""
         residues = np.empty(self.size)
         scratch = np.empty(2 * values.shape[1])
-        _mean_squared_residues(values, *self.genes, *self.samples, scratch, residues)
+        _mean_squared_residues(values.lines(), *self.genes, *self.samples, scratch, residues)
         return residues
 
     def largest_first(self) -> Integers:
@@ -94,9 +94,9 @@ def _gather(
             target[k] = source[k]
 
 
-@kernel(f"void({readonly('f8', 2)}, i8[::1], i4[::1], i8[::1], i4[::1], f8[::1], f8[::1])")
+@kernel(f"void({lines_of('f8')}, i8[::1], i4[::1], i8[::1], i4[::1], f8[::1], f8[::1])")
 def _mean_squared_residues(
-    values: Floats,
+    values: Lines,
     gene_offsets: Integers,
     genes: Integers32,
     sample_offsets: Integers,
@@ -106,18 +106,17 @@ def _mean_squared_residues(
 ) -> None:
     # Subtracting the first gene and sample changes no residue, and leaves numbers of the size of
     # the residues, so that one pass of sums of squares loses nothing.
-    width = values.shape[1]
-    first_gene, column_sums = start_of(scratch), at(start_of(scratch), width)
+    first_gene, column_sums = start_of(scratch), at(start_of(scratch), line_length(values))
     for i in range(len(residues)):
         samples = at(start_of(all_samples), sample_offsets[i])
         n_samples = sample_offsets[i + 1] - sample_offsets[i]
         n_genes = gene_offsets[i + 1] - gene_offsets[i]
-        row = at(start_of(values), genes[gene_offsets[i]] * width)
+        row = start_of(line(values, genes[gene_offsets[i]]))
         for j in range(n_samples):
             first_gene[j], column_sums[j] = row[samples[j]] - row[samples[0]], 0.0
         squares = row_squares = column_squares = total = 0.0
         for k in range(gene_offsets[i] + 1, gene_offsets[i + 1]):
-            row = at(start_of(values), genes[k] * width)
+            row = start_of(line(values, genes[k]))
             first_sample, row_sum, own_squares = row[samples[0]], 0.0, 0.0
             for j in range(1, n_samples):
                 cell = row[samples[j]] - first_sample - first_gene[j]

@@ -3,6 +3,7 @@
 Bits are in the order of PostgreSQL's `bit varying`: the first is the top bit of the first byte.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,9 @@ import numpy as np
 from pgomics.kernels.arrays import Bytes, Integers, Integers32
 from pgomics.kernels.exact_biclusters.machine import count_bits, lowest_bit
 from pgomics.kernels.jit import kernel, readonly
+from pgomics.kernels.sheets import Sheet
+
+_CELLS_PER_CALL = 2**19
 
 
 class Bitmaps(NamedTuple):
@@ -20,18 +24,25 @@ class Bitmaps(NamedTuple):
     bits: Bytes
 
 
-def count_bitmaps(cells: Integers32, n_levels: int) -> Integers:
-    """Where each level's bitmaps would start, for the rows of a matrix of levels."""
-    offsets = np.zeros(n_levels + 1, np.int64)
-    _count_bitmaps(cells, np.full(n_levels, -1, np.int64), offsets[1:])
-    return np.cumsum(offsets)
+def count_bitmaps(cells: Sheet, n_levels: int, check: Callable[[], None]) -> Integers:
+    """How many bitmaps each level has, for the rows of a matrix of levels."""
+    counts = np.zeros(n_levels + 1, np.int64)
+    last_line = np.full(n_levels + 1, -1)
+    for rows in cells.slices(_CELLS_PER_CALL):
+        _count_bitmaps(cells[rows], rows.start, last_line, counts)
+        check()
+    return counts[1:]
 
 
-def decompose(cells: Integers32, offsets: Integers) -> Bitmaps:
-    """Equation 9 for genes × samples, and equation 10 for samples × genes."""
+def decompose(cells: Sheet, first: int, counts: Integers, check: Callable[[], None]) -> Bitmaps:
+    """Equation 9 for genes × samples, and 10 for samples × genes, for some levels from `first`."""
+    offsets = np.concatenate([[0], np.cumsum(counts)])
     lines = np.empty(offsets[-1], np.int32)
     bits = np.zeros((offsets[-1], (cells.shape[1] + 7) // 8), np.uint8)
-    _decompose(cells, np.full(len(offsets) - 1, -1, np.int64), offsets[:-1] - 1, lines, bits)
+    last_line, current = np.full(len(counts), -1), offsets[:-1] - 1
+    for rows in cells.slices(_CELLS_PER_CALL):
+        _decompose(cells[rows], rows.start, first, last_line, current, lines, bits)
+        check()
     return Bitmaps(offsets, lines, bits)
 
 
@@ -44,30 +55,36 @@ def set_positions(bits: Bytes) -> tuple[Integers, Integers32]:
     return offsets, positions
 
 
-@kernel("void(i4[:, :], i8[::1], i8[::1])")
-def _count_bitmaps(cells: Integers32, last_line: Integers, counts: Integers) -> None:
-    for line in range(cells.shape[0]):
+@kernel("void(i4[:, ::1], i8, i8[::1], i8[::1])")
+def _count_bitmaps(cells: Integers32, start: int, last_line: Integers, counts: Integers) -> None:
+    """Both vectors have a place for missing cells before those of the levels."""
+    for row in range(len(cells)):
         for k in range(cells.shape[1]):
-            level = cells[line, k]
-            if level >= 0:
-                counts[level] += last_line[level] != line
-                last_line[level] = line
+            place = np.uint32(cells[row, k] + 1)
+            counts[place] += last_line[place] != start + row
+            last_line[place] = start + row
 
 
-@kernel("void(i4[:, :], i8[::1], i8[::1], i4[::1], u1[:, ::1])")
+@kernel("void(i4[:, ::1], i8, i8, i8[::1], i8[::1], i4[::1], u1[:, ::1])")
 def _decompose(
-    cells: Integers32, last_line: Integers, current: Integers, lines: Integers32, bits: Bytes
+    cells: Integers32,
+    start: int,
+    first: int,
+    last_line: Integers,
+    current: Integers,
+    lines: Integers32,
+    bits: Bytes,
 ) -> None:
-    for line in range(cells.shape[0]):
+    for row in range(len(cells)):
         for k in range(cells.shape[1]):
-            level = cells[line, k]
-            if level >= 0:
-                current[level] += last_line[level] != line
-                last_line[level] = lines[current[level]] = line
+            level = np.uint32(cells[row, k] - first)
+            if level < len(current):
+                current[level] += last_line[level] != start + row
+                last_line[level] = lines[current[level]] = start + row
                 bits[current[level], k >> 3] |= 128 >> (k & 7)
 
 
-@kernel(f"void(i8[::1], i4[::1], {readonly('u1', 2, 'A')}, i4[:, :])")
+@kernel(f"void(i8[::1], i4[::1], {readonly('u1', 2, 'A')}, i4[:, ::1])")
 def compose(levels: Integers, lines: Integers32, bits: Bytes, cells: Integers32) -> None:
     """Equation 8: write each bitmap's level into the cells of its line that it marks."""
     for bitmap in range(len(lines)):

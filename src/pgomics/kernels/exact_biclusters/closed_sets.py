@@ -339,11 +339,12 @@ def advance(
     """Search a context until `budget` is spent, the lists may overflow or the arena is full.
 
     Searches that share `tickets` share the work: ticket 0 is the root, the others its branches.
+    At the start, the path and the first frame's N_PATH hold the samples that all rows have.
     """
     state, frames, arena = start_of(state_array), start_of(frames_array), start_of(arena_array)
     lists = start_of(sizes), start_of(found_genes), start_of(found_samples)
     if state[DEPTH] == NOT_STARTED:
-        state[DEPTH] = frames[BASIS] = frames[N_PATH] = 0
+        state[DEPTH] = frames[BASIS] = 0
         for row in range(len(genes)):
             arena[state[CHOSEN] + row] = row
         if not _project(

@@ -1,20 +1,18 @@
 """Machine instructions that Numba has no name for. Only compiled code calls them."""
 
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from numba import types
-from numba.extending import intrinsic
+
+from pgomics.kernels.jit import instruction
 
 Pointer = Any
 """Indexed like an array, but with no test for a negative index, which slows the inner loops."""
 
-
-def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
-    return cast(Callable[..., Any], intrinsic(definition))
+GOLDEN_RATIO = 0x9E3779B97F4A7C15 - 2**64  # Multiplying by it spreads a key over the top bits.
 
 
-@_instruction
+@instruction
 def count_bits(_: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])
@@ -22,7 +20,7 @@ def count_bits(_: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@_instruction
+@instruction
 def lowest_bit(_: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(types.boolean, False))
@@ -30,7 +28,7 @@ def lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@_instruction
+@instruction
 def float_bits(_: Any, number: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(types.int64))
@@ -38,7 +36,7 @@ def float_bits(_: Any, number: Any) -> Any:
     return types.int64(types.float64), generate
 
 
-@_instruction
+@instruction
 def take_ticket(_: Any, counter: Any) -> Any:
     """Add one to a counter that threads share, and return what it held."""
 
@@ -49,7 +47,7 @@ def take_ticket(_: Any, counter: Any) -> Any:
     return types.int64(counter), generate
 
 
-@_instruction
+@instruction
 def start_of(_: Any, array: Any) -> Any:
     """A pointer to the first element of a contiguous array."""
 
@@ -59,7 +57,7 @@ def start_of(_: Any, array: Any) -> Any:
     return types.CPointer(array.dtype)(array), generate
 
 
-@_instruction
+@instruction
 def at(_: Any, pointer: Any, offset: Any) -> Any:
     """The pointer `offset` elements further on."""
 
@@ -69,7 +67,7 @@ def at(_: Any, pointer: Any, offset: Any) -> Any:
     return pointer(pointer, types.int64), generate
 
 
-@_instruction
+@instruction
 def words_at(_: Any, pointer: Any, offset: Any) -> Any:
     """As `at`, for memory that is read as 64-bit words. The address must be a multiple of 8."""
     words = types.CPointer(types.int64)

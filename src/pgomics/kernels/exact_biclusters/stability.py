@@ -9,8 +9,10 @@ import numpy as np
 from pgomics.kernels.arrays import Integers, Integers32
 from pgomics.kernels.exact_biclusters.biclusters import Biclusters, Lists, scramble
 from pgomics.kernels.exact_biclusters.patterns import Shape
-from pgomics.kernels.jit import kernel, subroutine
-from pgomics.kernels.quantization import CODE_MASK, Quantized
+from pgomics.kernels.jit import kernel, line, lines_of, subroutine
+from pgomics.kernels.quantization.cells import Quantized
+from pgomics.kernels.quantization.rules import CODE_MASK
+from pgomics.kernels.sheets import Lines
 
 
 def staying_genes(found: Biclusters, shape: Shape, matrices: list[Quantized]) -> Lists:
@@ -21,11 +23,10 @@ def staying_genes(found: Biclusters, shape: Shape, matrices: list[Quantized]) ->
     # A gene's group is named by the place in `found.genes` of the group's first gene.
     groups = np.repeat(found.genes.offsets[:-1], found.genes.sizes)
     table = np.empty(4 * int(found.genes.sizes.max(initial=0)), np.int64)
-    for matrix in matrices:
+    for levels, cells in matrices:
         before, groups = groups, np.empty_like(groups)
-        _split_groups(
-            matrix.cells, matrix.codes, *shape, *found.genes, *found.samples, table, before, groups
-        )
+        matrix = cells.lines(), cells.lines(), levels.codes
+        _split_groups(*matrix, *shape, *found.genes, *found.samples, table, before, groups)
     n_places = len(groups)
     members = np.bincount(groups + 1, minlength=n_places + 1)[1:]
     merit = np.maximum.reduceat(members * n_places - np.arange(n_places), found.genes.offsets[:-1])
@@ -35,17 +36,18 @@ def staying_genes(found: Biclusters, shape: Shape, matrices: list[Quantized]) ->
 
 
 @subroutine()
-def _offset(cells: Integers32, codes: Integers, sample: int, first_sample: int, gene: int) -> int:
-    offset: int = (codes[cells[sample, gene]] - codes[cells[first_sample, gene]]) & CODE_MASK
+def _offset(row: Integers32, codes: Integers, sample: int, first_sample: int) -> int:
+    offset: int = (codes[row[sample]] - codes[row[first_sample]]) & CODE_MASK
     return offset
 
 
 @kernel(
-    "void(i4[:, ::1], i8[::1], b1, b1, i8[::1], i4[::1], i8[::1], i4[::1], i8[::1], i8[::1], "
-    "i8[::1])"
+    f"void({lines_of('i4')}, {lines_of('i4')}, i8[::1], b1, b1, i8[::1], i4[::1], i8[::1], "
+    "i4[::1], i8[::1], i8[::1], i8[::1])"
 )
 def _split_groups(
-    cells: Integers32,
+    cells: Lines,
+    leaders_cells: Lines,
     codes: Integers,
     flat_genes: bool,
     flat_samples: bool,
@@ -64,22 +66,22 @@ def _split_groups(
         for slot in range(n_slots):
             table[slot] = -1
         for place in range(gene_offsets[i], gene_offsets[i + 1]):
-            gene, fits = genes[place], before[place] >= 0
-            level = cells[first, gene] * np.int64(flat_samples)
+            row, fits = line(cells, genes[place]), before[place] >= 0
+            level = row[first] * np.int64(flat_samples)
             digest = scramble(scramble(1, before[place]), level)
             for k in others:
-                offset = _offset(cells, codes, samples[k], first, gene)
+                offset = _offset(row, codes, samples[k], first)
                 fits &= offset == 0 or not flat_genes
                 digest = scramble(digest, offset)
             slot, groups[place] = (digest >> 32) % n_slots, -1
             while fits and groups[place] < 0:
                 if table[slot] < 0:
                     table[slot] = place
-                leader = genes[table[slot]]
+                leader = line(leaders_cells, genes[table[slot]])
                 same = before[table[slot]] == before[place]
-                same &= cells[first, leader] * np.int64(flat_samples) == level
+                same &= leader[first] * np.int64(flat_samples) == level
                 for k in others:
-                    theirs = _offset(cells, codes, samples[k], first, leader)
-                    same &= theirs == _offset(cells, codes, samples[k], first, gene)
+                    theirs = _offset(leader, codes, samples[k], first)
+                    same &= theirs == _offset(row, codes, samples[k], first)
                 groups[place] = table[slot] if same else -1
                 slot = (slot + 1) % n_slots

@@ -1,15 +1,20 @@
 """The matrix as the search sees it: each cell against the other values of its own gene."""
 
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgomics.kernels.arrays import Bytes, Floats, Floats32, Integers
+from pgomics.kernels.arrays import Block, Bytes, Floats, Floats32, Integers
+from pgomics.kernels.jit import lines_of
+from pgomics.kernels.rows import Rows
+from pgomics.kernels.sheets import Sheet, Storage, row_slices
 from pgomics.kernels.workers import Workers
 
 CEILING_STEP = 1 / 16
 
-_CELLS_PER_STEP = 1 << 18
+# Of all the sheets that the search reads more often than the original values.
+_BYTES_PER_CELL = 24
 _BIN_CENTERS = np.linspace(-8, 8, 129)
 _NARROWING_COST = 3.0
 # Of a value far from all others, so that outliers do not decide the bandwidth.
@@ -17,7 +22,7 @@ _LEAST_DENSITY = 0.1
 
 
 class Background(NamedTuple):
-    """Arrays are genes × samples unless named `by_sample`.
+    """Sheets are genes × samples unless named `by_sample`.
 
     `z` is each gene standardized, with NaN for a missing cell. `mean` and `sd` undo that, in units
     of the typical gene's standard deviation, so that the data's scale and offset drop out.
@@ -26,59 +31,60 @@ class Background(NamedTuple):
     log(values / equal values), in steps of `CEILING_STEP`. Both are 0 for a missing cell.
     """
 
-    z: Floats32
-    z_by_sample: Floats32
-    surprisal: Floats32
-    surprisal_by_sample: Floats32
-    ceiling: Bytes
+    z: Sheet
+    z_by_sample: Sheet
+    surprisal: Sheet
+    surprisal_by_sample: Sheet
+    ceiling: Sheet
     mean: Floats
     sd: Floats
 
     def of_genes(self, genes: Integers) -> "Background":
-        z, surprisal = self.z[genes], self.surprisal[genes]
-        return _assemble(z, surprisal, self.ceiling[genes], self.mean[genes], self.sd[genes])
+        z, surprisal, ceiling = (s.subset(genes) for s in (self.z, self.surprisal, self.ceiling))
+        sheets = z, z.transposed(), surprisal, surprisal.transposed(), ceiling
+        return Background(*sheets, self.mean[genes], self.sd[genes])
+
+    def lines(self) -> tuple[Any, ...]:
+        """For one call of compiled code, where a Background has the lines of each sheet."""
+        return *(sheet.lines() for sheet in self[:5]), self.mean, self.sd
 
 
-# For compiled functions, which take a Background as a plain tuple.
-BACKGROUND_TYPE = "Tuple((f4[:,::1], f4[:,::1], f4[:,::1], f4[:,::1], u1[:,::1], f8[::1], f8[::1]))"
+BACKGROUND_TYPE = f"Tuple(({', '.join(map(lines_of, ['f4'] * 4 + ['u1']))}, f8[::1], f8[::1]))"
 
 
-def row_blocks(n_rows: int, width: int) -> list[slice]:
-    step = max(1, _CELLS_PER_STEP // width)
-    return [slice(start, start + step) for start in range(0, n_rows, step)]
+def read_values(rows: Rows, storage: Storage) -> tuple[Sheet, Integers]:
+    """The matrix, and its genes with two different values: shuffling any other changes nothing."""
+    n_genes, n_samples = rows.shape
+    values = Sheet(storage, rows.shape, np.float64, leaving=_BYTES_PER_CELL * n_genes * n_samples)
+    varies = np.empty(n_genes, np.bool_)
 
+    def keep(block: Block) -> None:
+        values[block.rows] = cells = block.values
+        varies[block.rows] = np.fmax.reduce(cells, axis=1) > np.fmin.reduce(cells, axis=1)
 
-def varying_genes(values: Floats) -> Integers:
-    """The genes with two different values: shuffling any other changes nothing."""
-    return np.flatnonzero(np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1))
+    rows.each(keep)
+    return values, np.flatnonzero(varies)
 
 
 def measure_background(
-    values: Floats, genes: Integers, workers: Workers, *, keep_origin: bool
+    values: Sheet, genes: Integers, workers: Workers, *, keep_origin: bool
 ) -> Background:
     """The background of the varying `genes`. With `keep_origin`, zero stays zero in `mean`."""
     shape = len(genes), values.shape[1]
-    z, surprisal = np.empty(shape, np.float32), np.empty(shape, np.float32)
-    ceiling = np.empty(shape, np.uint8)
+    z, surprisal, ceiling = (Sheet(values.storage, shape, dtype) for dtype in ("f4", "f4", "u1"))
     mean, sd = np.empty(len(genes)), np.empty(len(genes))
 
     def measure(rows: slice) -> None:
-        block = values[genes[rows]]
-        mean[rows], sd[rows], z[rows] = _standardize(block)
-        surprisal[rows] = _surprisal(z[rows])
-        ceiling[rows] = _ceiling(z[rows])
+        mean[rows], sd[rows], standardized = _standardize(values.take(genes[rows]))
+        z[rows] = scores = standardized.astype(np.float32)
+        surprisal[rows], ceiling[rows] = _surprisal(scores), _ceiling(scores)
 
-    workers.map(measure, row_blocks(len(genes), max(shape[1], len(_BIN_CENTERS))))
+    workers.map(measure, row_slices(len(genes), max(shape[1], len(_BIN_CENTERS))))
     unit = np.median(sd)
     origin = 0.0 if keep_origin else np.median(mean)
     mean, sd = (mean - origin) / unit, np.clip(sd / unit, 1e-12, 1e12)
-    return _assemble(z, surprisal, ceiling, _drop_last_digits(mean), _drop_last_digits(sd))
-
-
-def _assemble(
-    z: Floats32, surprisal: Floats32, ceiling: Bytes, mean: Floats, sd: Floats
-) -> Background:
-    return Background(z, z.T.copy(), surprisal, surprisal.T.copy(), ceiling, mean, sd)
+    sheets = z, z.transposed(workers.check), surprisal, surprisal.transposed(workers.check), ceiling
+    return Background(*sheets, _drop_last_digits(mean), _drop_last_digits(sd))
 
 
 def _standardize(block: Floats) -> tuple[Floats, Floats, Floats]:
@@ -116,12 +122,18 @@ def _surprisal(z: Floats32) -> Floats32:
 
 def _smoothed(counts: Integers, bandwidth: float) -> tuple[Floats, Floats]:
     """Each gene's density at the bins, and the log likelihood of each value given the others."""
-    gaps = (_BIN_CENTERS[:, None] - _BIN_CENTERS) / bandwidth
-    smoother = np.exp(-np.minimum(gaps**2, 200) / 2)
-    smoother /= smoother[len(smoother) // 2].sum() * (_BIN_CENTERS[1] - _BIN_CENTERS[0])
+    smoother = _smoother(bandwidth)
     totals, n = counts @ smoother, counts.sum(axis=1, keepdims=True)
     from_others = np.maximum(totals - smoother[0, 0], _LEAST_DENSITY)
     return totals / n, (counts * np.log(from_others)).sum(axis=1)
+
+
+@lru_cache(maxsize=3)
+def _smoother(bandwidth: float) -> Floats:
+    gaps = (_BIN_CENTERS[:, None] - _BIN_CENTERS) / bandwidth
+    weights: Floats = np.exp(-np.minimum(gaps**2, 200) / 2)
+    weights /= weights[len(weights) // 2].sum() * (_BIN_CENTERS[1] - _BIN_CENTERS[0])
+    return weights
 
 
 def _ceiling(z: Floats32) -> Bytes:

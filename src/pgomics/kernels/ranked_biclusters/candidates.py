@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from math import lgamma
 from typing import NamedTuple
 
-import numpy as np
-
-from pgomics.kernels.arrays import Bytes, Floats, Integers, Mask
+from pgomics.kernels.arrays import Floats, Integers, Mask
 
 # The most samples of an order-preserving bicluster, whose cost grows with their square.
 LONGEST_ORDER = 400
+# Seeds of one source share less than this of their cells.
+DISTINCT_SEEDS = 0.15
 
 
 class Pattern(IntEnum):
@@ -75,61 +74,3 @@ class Candidate:
             samples=self.samples[samples],
             template=self.template[samples],
         )
-
-
-def memory_needed(n_genes: int, n_samples: int, top: int, limits: Limits) -> int:
-    """In bytes, at the search's peak."""
-    cells, bounded = n_genes * n_samples, limits.max_residue is not None
-    matrices = (38 + 6 * bounded) * cells
-    footprints = n_genes * (1000 + (3 + 4 * bounded) * top) + n_samples * (2000 + 30 * top)
-    chains = min(1500 * cells, 2**25)
-    orders = 20 * n_samples * min(n_samples, LONGEST_ORDER)
-    return matrices + footprints + chains + orders + 2**23
-
-
-def log_choose(n: int, k: int) -> float:
-    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
-
-
-class Footprints:
-    """The cells of a growing list of biclusters, to measure another's overlap with each.
-
-    Each gene and each sample has a bit for each bicluster.
-    """
-
-    def __init__(self, shape: tuple[int, int]) -> None:
-        self._genes = np.zeros((shape[0], 2), np.uint8)
-        self._samples = np.zeros((shape[1], 2), np.uint8)
-        self._cells: list[int] = []
-
-    def __len__(self) -> int:
-        return len(self._cells)
-
-    @property
-    def cells(self) -> Integers:
-        return np.array(self._cells, dtype=np.int64)
-
-    def add(self, genes: Integers, samples: Integers) -> None:
-        byte, bit = divmod(len(self), 8)
-        if byte == self._genes.shape[1]:
-            self._genes = np.hstack([self._genes, np.zeros_like(self._genes)])
-            self._samples = np.hstack([self._samples, np.zeros_like(self._samples)])
-        self._genes[genes, byte] |= 128 >> bit
-        self._samples[samples, byte] |= 128 >> bit
-        self._cells.append(len(genes) * len(samples))
-
-    def membership(self, genes: Integers | slice = slice(None)) -> Mask:
-        """Genes × biclusters: which belongs to which."""
-        return self._unpacked(self._genes[genes])
-
-    def shared_samples(self, samples: Integers) -> Integers:
-        return np.asarray(self._unpacked(self._samples[samples]).sum(axis=0))
-
-    def largest_overlap(self, genes: Integers, samples: Integers) -> float:
-        """The largest Jaccard index of these cells with those of one bicluster."""
-        shared = self.membership(genes).sum(axis=0) * self.shared_samples(samples)
-        jaccard = shared / (self.cells + len(genes) * len(samples) - shared)
-        return float(jaccard.max(initial=0))
-
-    def _unpacked(self, bits: Bytes) -> Mask:
-        return np.unpackbits(bits, axis=1, count=len(self)).view(np.bool_)

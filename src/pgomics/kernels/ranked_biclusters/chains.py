@@ -6,19 +6,22 @@ form a longer chain. How many would do so by chance is read off all samples toge
 exact search's intersection of bitmaps, with tolerant levels and only the most surprising kept.
 """
 
+from itertools import islice
 from math import log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgomics.kernels.arrays import Floats, Floats32, Integers, Integers32
-from pgomics.kernels.ranked_biclusters.candidates import Footprints, Pattern, Seed
+from pgomics.kernels.arrays import Floats, Integers, Integers32
+from pgomics.kernels.ranked_biclusters.candidates import DISTINCT_SEEDS, Pattern, Seed
+from pgomics.kernels.ranked_biclusters.footprints import Footprints
 from pgomics.kernels.ranked_biclusters.keys import FEWEST_GENES, fullest_windows, genes_in_windows
+from pgomics.kernels.sheets import Sheet, row_slices
 from pgomics.kernels.workers import Workers
 
-_MOST_SEEDS = 12
+_MOST_SEEDS, _SEEDS_TRIED_PER_LENGTH = 12, 200
 _MOST_EXTENSIONS = 1 << 19
-_CELLS_PER_TASK = 1 << 23
+_CELLS_PER_TASK, _EXTENSIONS_PER_TASK = 1 << 23, 1 << 15
 
 
 class Key(NamedTuple):
@@ -45,31 +48,48 @@ class _Chains(NamedTuple):
     expected: Floats
 
 
+class _Extensions(NamedTuple):
+    """Chains of one more sample: the genes of a parent in the window from a bin on."""
+
+    parents: Integers
+    added: Integers
+    bins: Integers32
+    counts: Integers32
+    expected: Floats
+
+    def take(self, chosen: Integers) -> "_Extensions":
+        columns: list[Any] = list(self)
+        return _Extensions(*(column[chosen] for column in columns))
+
+    def most_surprising(self, most: int) -> "_Extensions":
+        surprises = _surprise(self.counts, self.expected)
+        least = np.partition(surprises, -most)[-most] if len(surprises) > most else -np.inf
+        return self.take(np.flatnonzero(surprises >= least))
+
+
 def chain_seeds(
-    values: Floats32, key: Key, budget: int, random: np.random.Generator, workers: Workers
+    values: Sheet, key: Key, budget: int, random: np.random.Generator, workers: Workers
 ) -> list[Seed]:
     """Each length of chain may visit `budget` cells. `values` is NaN where it must not be used."""
-    chains = _first_chains(values.shape, key, budget, random)
-    found: list[tuple[float, _Chains, int]] = []
-    while len(chains.samples) and chains.samples.shape[1] < min(key.longest, values.shape[1]):
+    chains, n_samples = _first_chains(values.shape, key, budget, random), values.shape[1]
+    found, scores = Footprints(values), list[float]()
+    while len(chains.samples) and chains.samples.shape[1] < min(key.longest, n_samples):
         chains = _extended(values, chains, key, budget, random, workers)
         length = chains.samples.shape[1]
         surprises = _surprise(chains.ends - chains.starts, chains.expected)
-        net = surprises[: 200 if length > 2 else 0] - length * log(values.shape[1])
-        found += [(score, chains, index) for index, score in enumerate(net)]
-    taken, seeds = Footprints(values.shape), []
-    for _, chains, index in sorted(found, key=lambda scored: -scored[0]):
-        seed = _as_seed(values, chains, index, key)
-        if taken.largest_overlap(seed.genes, seed.samples) < 0.15:
-            taken.add(seed.genes, seed.samples)
-            seeds.append(seed)
-            if len(seeds) == _MOST_SEEDS:
-                break
-    return seeds
+        for index, surprise in enumerate(surprises[: _SEEDS_TRIED_PER_LENGTH * (length > 2)]):
+            found.add(
+                chains.genes[chains.starts[index] : chains.ends[index]], chains.samples[index]
+            )
+            scores.append(surprise - length * log(n_samples))
+    taken = Footprints(values)
+    best = (found[index] for index in np.argsort(-np.array(scores), kind="stable"))
+    distinct = (chain for chain in best if taken.add_if_apart(*chain, DISTINCT_SEEDS))
+    return [_as_seed(values, *chain, key) for chain in islice(distinct, _MOST_SEEDS)]
 
 
 def _first_chains(
-    shape: tuple[int, int], key: Key, budget: int, random: np.random.Generator
+    shape: tuple[int, ...], key: Key, budget: int, random: np.random.Generator
 ) -> _Chains:
     """All genes agree on one sample up to a shift, and on two up to a shift and a scale."""
     n_genes, n_samples = shape
@@ -84,7 +104,7 @@ def _first_chains(
 
 
 def _extended(
-    values: Floats32,
+    values: Sheet,
     chains: _Chains,
     key: Key,
     budget: int,
@@ -94,44 +114,43 @@ def _extended(
     """The most surprising chains of one more sample, as many as the budget can extend in turn."""
     n_samples = values.shape[1]
     binning = key.pattern.value, key.bin_width, key.n_bins, key.window
+    most = 2 * _MOST_EXTENSIONS // n_samples
+    gathered: list[_Extensions] = []
 
-    def try_samples(part: slice) -> tuple[Integers32, Integers32, Floats32]:
-        starts, ends = chains.starts[part], chains.ends[part]
-        return fullest_windows(values, chains.samples[part], chains.genes, starts, ends, binning)
+    def try_samples(part: slice) -> _Extensions:
+        members = chains.genes, chains.starts[part], chains.ends[part]
+        counts, bins, shares = fullest_windows(
+            values.lines(), chains.samples[part], *members, binning
+        )
+        full = parents, added = np.nonzero(counts >= FEWEST_GENES)
+        expected = shares[full] * chains.expected[part][parents]
+        found = _Extensions(parents + part.start, added, bins[full], counts[full], expected)
+        return found.most_surprising(most)
 
-    step = 1 + int(
-        _CELLS_PER_TASK / n_samples / (np.mean(chains.ends - chains.starts) + key.n_bins)
-    )
-    parts = [slice(start, start + step) for start in range(0, len(chains.samples), step)]
-    counts, bins, shares = map(np.concatenate, zip(*workers.map(try_samples, parts), strict=True))
-    parents, added = np.nonzero(counts >= FEWEST_GENES)
-    counts, expected = counts[parents, added], shares[parents, added] * chains.expected[parents]
-    best = _largest_first(_surprise(counts, expected), 2 * _MOST_EXTENSIONS // n_samples)
+    def best_gathered() -> _Extensions:
+        return _Extensions(*map(np.concatenate, zip(*gathered, strict=True))).most_surprising(most)
+
+    def gather(found: _Extensions) -> None:
+        gathered.append(found)
+        if sum(len(part.parents) for part in gathered[1:]) > most // 2:
+            gathered[:] = [best_gathered()]
+
+    cells_per_extension = np.mean(chains.ends - chains.starts) + key.n_bins
+    per_task = min(int(_CELLS_PER_TASK / cells_per_extension), _EXTENSIONS_PER_TASK)
+    workers.feed(try_samples, row_slices(len(chains.samples), n_samples, per_task), gather)
+    best = best_gathered()
+    best = best.take(np.argsort(-_surprise(best.counts, best.expected), kind="stable"))
     # The same samples are reached in several orders; a sum of random codes identifies them.
     codes = random.integers(1 << 56, size=int(n_samples))
-    identities = codes[chains.samples].sum(axis=1)[parents[best]] + codes[added[best]]
-    best = best[np.sort(np.unique(identities, return_index=True)[1])]
-    affordable = np.cumsum(counts[best] + key.n_bins) * n_samples <= budget
-    best = best[affordable][: _MOST_EXTENSIONS // n_samples]
-    parents, added, ends = parents[best], added[best], np.cumsum(counts[best], dtype=np.int64)
-    samples = np.column_stack([chains.samples[parents], added])
-    genes = genes_in_windows(
-        values,
-        samples,
-        chains.genes,
-        chains.starts[parents],
-        chains.ends[parents],
-        binning,
-        bins[parents, added],
-        ends,
-    )
-    return _Chains(samples, genes, ends - counts[best], ends, expected[best])
-
-
-def _largest_first(scores: Floats, most: int) -> Integers:
-    least = np.partition(scores, -most)[-most] if len(scores) > most else -np.inf
-    best = np.flatnonzero(scores >= least)
-    return best[np.argsort(-scores[best], kind="stable")]
+    identities = codes[chains.samples].sum(axis=1)[best.parents] + codes[best.added]
+    distinct = np.sort(np.unique(identities, return_index=True)[1])
+    affordable = np.cumsum(best.counts[distinct] + key.n_bins) * n_samples <= budget
+    best = best.take(distinct[affordable][: _MOST_EXTENSIONS // n_samples])
+    samples = np.column_stack([chains.samples[best.parents], best.added])
+    members = chains.genes, chains.starts[best.parents], chains.ends[best.parents]
+    ends = np.cumsum(best.counts, dtype=np.int64)
+    genes = genes_in_windows(values.lines(), samples, *members, binning, best.bins, ends)
+    return _Chains(samples, genes, ends - best.counts, ends, best.expected)
 
 
 def _surprise(counts: Integers | Integers32, expected: Floats) -> Floats:
@@ -140,9 +159,7 @@ def _surprise(counts: Integers | Integers32, expected: Floats) -> Floats:
     return np.asarray(expected * (ratio * np.log(ratio) - ratio + 1))
 
 
-def _as_seed(values: Floats32, chains: _Chains, index: int, key: Key) -> Seed:
-    genes = chains.genes[chains.starts[index] : chains.ends[index]].astype(np.int64)
-    samples = chains.samples[index]
-    falls = values[genes, samples[1]] < values[genes, samples[0]]
+def _as_seed(values: Sheet, genes: Integers, samples: Integers, key: Key) -> Seed:
+    falls = np.concatenate([z[:, samples[1]] < z[:, samples[0]] for _, z in values.blocks(genes)])
     reversed_ = (falls ^ (falls.mean() > 0.5)) & (key.pattern != Pattern.ADDITIVE)
     return Seed(genes, reversed_, np.sort(samples))

@@ -1,4 +1,4 @@
-"""What it costs, in nats, to enlarge a bicluster. These guide the search; `p` does not use them."""
+"""What it costs, in nats, to enlarge a bicluster. These guide the search."""
 
 from math import lgamma, log
 
@@ -25,11 +25,15 @@ def width_toll(n_samples: int, n_members: int) -> float:
     return min(log(n_samples / max(n_samples - n_members, 1)), _HIGHEST_WIDTH_TOLL)
 
 
+@kernel("f8(i8, i8)")
+def log_choose(n: int, k: int) -> float:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+
+
 @kernel("f8(i8, i8, i8, i8)")
 def bicluster_cost(n_genes: int, n_samples: int, height: int, width: int) -> float:
     """Of naming its genes and samples, with the width tolls of all its cells."""
-    cost = lgamma(n_genes + 1) - lgamma(height + 1) - lgamma(n_genes - height + 1)
-    cost += lgamma(n_samples + 1) - lgamma(width + 1) - lgamma(n_samples - width + 1)
+    cost = log_choose(n_genes, height) + log_choose(n_samples, width)
     for members in range(width):
         cost += height * width_toll(n_samples, members)
     return cost

@@ -6,14 +6,15 @@ A chain's genes are `genes[starts[i]:ends[i]]`. Bin 0 takes what is missing or o
 import numpy as np
 
 from pgomics.kernels.arrays import Floats32, Integers, Integers32
-from pgomics.kernels.jit import kernel, subroutine
+from pgomics.kernels.jit import kernel, line, line_length, lines_of, subroutine
 from pgomics.kernels.ranked_biclusters.candidates import Pattern
+from pgomics.kernels.sheets import Lines
 
 FEWEST_GENES = 4
 
 # The pattern, the width and the number of bins, and how many adjacent bins make a window.
 Binning = tuple[int, float, int, int]
-_CHAINS = "f4[:,::1], i8[:,::1], i4[::1], i8[::1], i8[::1], Tuple((i8, f8, i8, i8))"
+_CHAINS = f"{lines_of('f4')}, i8[:,::1], i4[::1], i8[::1], i8[::1], Tuple((i8, f8, i8, i8))"
 
 
 @subroutine()
@@ -29,15 +30,13 @@ def _bounded_ratio(step: np.float32, rise: np.float32) -> np.float32:
 
 
 @subroutine()
-def _histogram(
-    values: Floats32, chain: Integers, genes: Integers32, binning: Binning
-) -> Integers32:
+def _histogram(values: Lines, chain: Integers, genes: Integers32, binning: Binning) -> Integers32:
     """Bins × samples."""
-    n_samples = values.shape[1]
+    n_samples = line_length(values)
     histogram = np.zeros((binning[2], n_samples), np.int32)
     bins = np.empty(n_samples, np.int32)
     for gene in genes:
-        row = values[gene]
+        row = line(values, gene)
         if binning[0] == Pattern.ADDITIVE:
             total = np.float32(0)
             for member in chain:
@@ -70,7 +69,7 @@ def _sign(rise: np.float32) -> np.float32:
 
 @kernel(f"({_CHAINS})")
 def fullest_windows(
-    values: Floats32,
+    values: Lines,
     samples: Integers,
     genes: Integers32,
     starts: Integers,
@@ -78,7 +77,7 @@ def fullest_windows(
     binning: Binning,
 ) -> tuple[Integers32, Integers32, Floats32]:
     """Chains × samples: the most overfull window's count, first bin and fair share."""
-    n_chains, n_samples, n_bins, window = len(samples), values.shape[1], binning[2], binning[3]
+    n_chains, n_samples, n_bins, window = len(samples), line_length(values), binning[2], binning[3]
     counts = np.zeros((n_chains, n_samples), np.int32)
     firsts = np.zeros((n_chains, n_samples), np.int32)
     shares = np.zeros((n_chains, n_samples), np.float32)
@@ -107,7 +106,7 @@ def fullest_windows(
 
 @kernel(f"({_CHAINS}, i4[::1], i8[::1])")
 def genes_in_windows(
-    values: Floats32,
+    values: Lines,
     samples: Integers,
     genes: Integers32,
     starts: Integers,
@@ -123,12 +122,13 @@ def genes_in_windows(
         count = new_ends[chain - 1] if chain else 0
         for member in range(starts[chain], ends[chain]):
             gene = genes[member]
-            first, cell = values[gene, samples[chain, 0]], values[gene, samples[chain, length]]
-            rise = values[gene, samples[chain, 1]] - first
+            row = line(values, gene)
+            first, cell = row[samples[chain, 0]], row[samples[chain, length]]
+            rise = row[samples[chain, 1]] - first
             if binning[0] == Pattern.ADDITIVE:
                 total = np.float32(0)
                 for index in range(length):
-                    total += values[gene, samples[chain, index]]
+                    total += row[samples[chain, index]]
                 found = int(_bin(cell - total / np.float32(length), binning))
             elif binning[0] == Pattern.SHIFT_SCALE:
                 found = int(_bin(_bounded_ratio(cell - first, rise), binning))
@@ -136,7 +136,7 @@ def genes_in_windows(
                 sign = _sign(rise)
                 found = int(not np.isnan(cell * sign))
                 for index in range(length):
-                    found += cell * sign > values[gene, samples[chain, index]] * sign
+                    found += cell * sign > row[samples[chain, index]] * sign
             if count < new_ends[chain]:
                 kept[count] = gene
                 count += (found >= firsts[chain]) & (found < firsts[chain] + binning[3])

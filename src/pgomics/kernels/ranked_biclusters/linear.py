@@ -9,11 +9,12 @@ summing to zero, so that sums of squares in single precision do not cancel.
 """
 
 from math import lgamma, log, pi, sqrt
+from typing import Any
 
 import numpy as np
 
 from pgomics.kernels.arrays import Floats, Floats32, Integers, Mask
-from pgomics.kernels.jit import kernel, subroutine
+from pgomics.kernels.jit import kernel, line, line_length, subroutine
 from pgomics.kernels.ranked_biclusters.background import BACKGROUND_TYPE, CEILING_STEP, Background
 from pgomics.kernels.ranked_biclusters.candidates import Candidate, Limits, Pattern, Seed
 from pgomics.kernels.ranked_biclusters.costs import (
@@ -50,7 +51,7 @@ def refine_linear(
     """Move from the seed towards a fixed point. One iteration keeps the seed's samples."""
     background, model = linear_model(background, pattern)
     fit, genes, reversed_, samples, template, noise = _refine(
-        tuple(background),
+        background.lines(),
         model.value,
         seed.genes,
         seed.reversed,
@@ -91,15 +92,15 @@ def has_shape(pattern: int) -> bool:
 
 
 @subroutine(fastmath={"contract"})
-def _gene_sums(background: Background, samples: Integers, shape: Floats) -> Floats32:
+def _gene_sums(background: Background, samples: Integers, shape: Floats, sums: Floats32) -> None:
     """For every gene, the sums over its present cells that its fit needs; u is the shape."""
     n_genes = len(background.sd)
-    sums = np.zeros((7, n_genes), np.float32)
+    sums.fill(0)
     count, sum_z, sum_zz = sums[_COUNT], sums[_Z], sums[_ZZ]
     sum_u, sum_uu, sum_zu, surprisal = sums[_U], sums[_UU], sums[_ZU], sums[_SURPRISAL]
     all_u = all_uu = np.float32(0)
     for sample in samples:
-        column, u = background.z_by_sample[sample], np.float32(shape[sample])
+        column, u = line(background.z_by_sample, sample), np.float32(shape[sample])
         all_u += u
         all_uu += u * u
         missing = 0
@@ -110,7 +111,7 @@ def _gene_sums(background: Background, samples: Integers, shape: Floats) -> Floa
             sum_z[gene] += z
             sum_zz[gene] += z * z
             sum_zu[gene] += z * u
-        surprisals = background.surprisal_by_sample[sample]
+        surprisals = line(background.surprisal_by_sample, sample)
         for gene in range(n_genes):
             surprisal[gene] += surprisals[gene]
         for gene in range(n_genes if missing else 0):
@@ -122,15 +123,18 @@ def _gene_sums(background: Background, samples: Integers, shape: Floats) -> Floa
         count[gene] += len(samples)
         sum_u[gene] += all_u
         sum_uu[gene] += all_uu
-    return sums
 
 
 @subroutine()
 def _fit_genes(
-    background: Background, pattern: int, sums: Floats32, center: float, anticorrelated: bool
-) -> Floats:
+    background: Background,
+    pattern: int,
+    sums: Floats32,
+    center: float,
+    anticorrelated: bool,
+    fits: Floats,
+) -> None:
     """Least squares for z = level + slope × shape, within what the pattern leaves free."""
-    fits = np.empty((4, len(background.sd)))
     own_level, own_slope = has_own_level(pattern), has_own_slope(pattern)
     for gene in range(len(background.sd)):
         count, z, zu = float(sums[_COUNT, gene]), float(sums[_Z, gene]), float(sums[_ZU, gene])
@@ -150,7 +154,6 @@ def _fit_genes(
         fits[_LEVEL, gene], fits[_SLOPE, gene] = level, slope
         fits[_SQUARES, gene] = max(squares + slope * (slope * uu - 2 * zu), 0.0)
         fits[_FREEDOM, gene] = count - own_level - own_slope
-    return fits
 
 
 @subroutine()
@@ -199,9 +202,9 @@ def _gene_gains(
         gain = sums[_SURPRISAL, gene] + constants[count] + freedom * log_sd[gene]
         gain -= (freedom + NOISE_PRIOR) / 2 * log(1 + misfit)
         if gain > entry + toll * count:
-            ceiling = 0
+            ceiling, ceilings = 0, line(background.ceiling, gene)
             for sample in samples:
-                ceiling += background.ceiling[gene, sample]
+                ceiling += ceilings[sample]
             gain = min(gain, ceiling * CEILING_STEP * freedom / count)
         gains[gene] = gain - entry - toll * count
     return gains
@@ -218,11 +221,11 @@ def _fit_shape(
     background: Background, genes: Integers, fits: Floats, variance: float
 ) -> tuple[Floats, float]:
     """The shape at every sample by weighted least squares, and how well one value is known."""
-    n_samples = background.z.shape[1]
+    n_samples = line_length(background.z)
     cross, weights = np.zeros(n_samples, np.float32), np.zeros(n_samples, np.float32)
     information = 0.0
     for gene in genes:
-        row, level = background.z[gene], np.float32(fits[_LEVEL, gene])
+        row, level = line(background.z, gene), np.float32(fits[_LEVEL, gene])
         pull = np.float32(_precision(background, fits, gene, variance) * fits[_SLOPE, gene])
         weight = np.float32(pull * fits[_SLOPE, gene])
         information += float(weight)
@@ -249,8 +252,8 @@ def _sample_gains(
     """Each sample's log likelihood ratio over the bicluster's genes, less costs."""
     gains, counts = np.zeros(len(shape), np.float32), np.zeros(len(shape), np.float32)
     for gene in genes:
-        row, surprisal = background.z[gene], background.surprisal[gene]
-        ceiling = background.ceiling[gene]
+        row, surprisal = line(background.z, gene), line(background.surprisal, gene)
+        ceiling = line(background.ceiling, gene)
         level, slope = np.float32(fits[_LEVEL, gene]), np.float32(fits[_SLOPE, gene])
         precision = _precision(background, fits, gene, variance)
         peak, half = np.float32(log(precision / (2 * pi)) / 2), np.float32(precision / 2)
@@ -274,17 +277,18 @@ def _seed_template(
     background: Background, pattern: int, genes: Integers, reversed_: Mask, samples: Integers
 ) -> Floats:
     """The mean of the seed's genes, with the reversed ones turned over."""
-    template = np.zeros(background.z.shape[1])
-    for sample in samples:
-        total, count = 0.0, 0
-        for index, gene in enumerate(genes):
-            value = float(background.z[gene, sample])
+    template, counts = np.zeros(line_length(background.z)), np.zeros(len(samples))
+    for index, gene in enumerate(genes):
+        row = line(background.z, gene)
+        for place, sample in enumerate(samples):
+            value = float(row[sample])
             if pattern != Pattern.SHIFT_SCALE:
                 value = value * background.sd[gene] + background.mean[gene]
             if not np.isnan(value):
-                total += -value if reversed_[index] else value
-                count += 1
-        template[sample] = total / max(count, 1)
+                template[sample] += -value if reversed_[index] else value
+                counts[place] += 1
+    for place, sample in enumerate(samples):
+        template[sample] /= max(counts[place], 1)
     return template
 
 
@@ -305,7 +309,7 @@ def _recenter(pattern: int, shape: Floats, center: float, samples: Integers) -> 
 
 @kernel(f"({BACKGROUND_TYPE}, i8, i8[::1], b1[::1], i8[::1], i8, i8, b1, f8, f8, i8)")
 def _refine(
-    arrays: tuple[np.ndarray, ...],
+    arrays: tuple[Any, ...],
     pattern: int,
     genes: Integers,
     reversed_: Mask,
@@ -318,16 +322,20 @@ def _refine(
     iterations: int,
 ) -> tuple[float, Integers, Mask, Integers, Floats, float]:
     background = Background(*arrays)
-    n_genes, n_samples = background.z.shape
-    log_sd = np.empty(n_genes)
+    n_genes, n_samples = len(background.sd), line_length(background.z)
+    log_sd, sums, fits = (
+        np.empty(n_genes),
+        np.empty((7, n_genes), np.float32),
+        np.empty((4, n_genes)),
+    )
     for gene in range(n_genes):
         log_sd[gene] = log(background.sd[gene])
     shape = _seed_template(background, pattern, genes, reversed_, samples)
     center = _recenter(pattern, shape, 0.0, samples)
     latest = (-np.inf, genes, reversed_, samples, shape, 0.0)
     for iteration in range(iterations):
-        sums = _gene_sums(background, samples, shape)
-        fits = _fit_genes(background, pattern, sums, center, anticorrelated)
+        _gene_sums(background, samples, shape, sums)
+        _fit_genes(background, pattern, sums, center, anticorrelated, fits)
         variance = _noise_variance(background, pattern, fits, genes)
         entry = entry_cost(n_genes, len(genes))
         gains = _gene_gains(background, samples, sums, fits, log_sd, variance, toll, entry)

@@ -10,7 +10,7 @@ from math import lgamma, log
 import numpy as np
 
 from pgomics.kernels.arrays import Floats, Floats32, Integers, Mask
-from pgomics.kernels.jit import kernel
+from pgomics.kernels.jit import kernel, line, line_length, lines_of
 from pgomics.kernels.ranked_biclusters.background import Background
 from pgomics.kernels.ranked_biclusters.candidates import (
     LONGEST_ORDER,
@@ -27,13 +27,14 @@ from pgomics.kernels.ranked_biclusters.costs import (
 )
 from pgomics.kernels.ranked_biclusters.picking import pick_gainful
 from pgomics.kernels.ranked_biclusters.strictness import Strictness
+from pgomics.kernels.sheets import IN_MEMORY, Lines, row_slices
 
 NOISE_LEVELS = np.exp(-np.geomspace(5, 0.01, 32))
 # Some genes are allowed to be noisier than the rest: any level is then as likely as another.
 _STRAY_SHARE = 0.05
 _APART_SHARE = 0.1
-# Comparisons in one pass. Samples are judged on fewer genes, if the bicluster has too many.
-_MOST_COMPARISONS = 1 << 24
+# Samples are judged on fewer genes, if all would take more comparisons in one pass, or more cells.
+_MOST_COMPARISONS, _MOST_CELLS, _GENES_ALWAYS_HELD = 1 << 24, 1 << 18, 64
 
 
 def refine_order(
@@ -81,7 +82,16 @@ def order_evidence(
     background: Background, genes: Integers, order: Integers, noise: float, anticorrelated: bool
 ) -> tuple[Floats, Mask]:
     """Each gene's log likelihood ratio against a random arrangement, and whether it falls."""
-    present, rises, falls = _count_pairs(background.z, order, genes)
+    parts = row_slices(len(genes), len(NOISE_LEVELS))
+    results = (_order_evidence(background, genes[p], order, noise, anticorrelated) for p in parts)
+    evidence, falling = map(np.concatenate, zip(*results, strict=True))
+    return evidence, falling
+
+
+def _order_evidence(
+    background: Background, genes: Integers, order: Integers, noise: float, anticorrelated: bool
+) -> tuple[Floats, Mask]:
+    present, rises, falls = _count_pairs(background.z.lines(), order, genes)
     falling = (falls > rises) & anticorrelated
     wrong = present * (present - 1) // 2 - np.where(falling, falls, rises)
     perfect = _log_perfect_ratios(background.z.shape[1])
@@ -106,7 +116,7 @@ def _evidence_of_standing_apart(
     This is Mallows' model of the Mann–Whitney count. Which values fall in the samples is
     independent of their order there, so the two kinds of evidence add up.
     """
-    outside, above, below = _count_crossing_pairs(background.z, samples, genes)
+    outside, above, below = _count_crossing_pairs(background.z.lines(), samples, genes)
     perfect = _log_perfect_ratios(background.z.shape[1])
     ratios = perfect[inside + outside] - perfect[inside] - perfect[outside]
     wrong = inside * outside - np.maximum(above, below)
@@ -129,9 +139,11 @@ def _log_perfect_ratios(longest: int) -> Floats:
 
 
 def _upright_rows(background: Background, genes: Integers, reversed_: Mask, width: int) -> Floats32:
-    every = 1 + len(genes) * width * background.z.shape[1] // _MOST_COMPARISONS
+    n_samples = background.z.shape[1]
+    held = max(_MOST_CELLS // n_samples, _GENES_ALWAYS_HELD)
+    every = 1 + max(len(genes) * width * n_samples // _MOST_COMPARISONS, len(genes) // held)
     signs = np.where(reversed_[::every], np.float32(-1), np.float32(1))
-    return background.z[genes[::every]] * signs[:, None]
+    return background.z.take(genes[::every]) * signs[:, None]
 
 
 def _consensus_order(rows: Floats32, samples: Integers) -> Integers:
@@ -143,7 +155,7 @@ def _consensus_order(rows: Floats32, samples: Integers) -> Integers:
 
 def _likeliest_noise(rows: Floats32, order: Integers) -> float:
     """Fitted to all but the worst quarter of the genes."""
-    present, rises, _ = _count_pairs(rows, order, np.arange(len(rows)))
+    present, rises, _ = _count_pairs((rows, IN_MEMORY), order, np.arange(len(rows)))
     wrong = present * (present - 1) // 2 - rises
     kept = wrong <= np.sort(wrong)[len(wrong) * 3 // 4]
     perfect = _log_perfect_ratios(rows.shape[1])[present[kept]].sum(axis=0)
@@ -155,7 +167,7 @@ def _likely_genes(background: Background, order: Integers, before: int, limits: 
     size = 2 * max(before, limits.min_genes) + 100
     if size >= len(background.z):
         return np.arange(len(background.z))
-    r = _trend(background.z_by_sample, order)
+    r = _trend(background.z_by_sample.lines(), order)
     return np.sort(np.argpartition(-np.abs(r) if limits.anticorrelated else -r, size)[:size])
 
 
@@ -188,17 +200,18 @@ def _remoteness(rows: Floats32, order: Integers) -> Floats:
     return np.asarray(np.nansum(np.clip(log_ratio, -5, 0), axis=0))
 
 
-@kernel("(f4[:,::1], i8[::1], i8[::1])")
+@kernel(f"({lines_of('f4')}, i8[::1], i8[::1])")
 def _count_pairs(
-    rows: Floats32, order: Integers, genes: Integers
+    rows: Lines, order: Integers, genes: Integers
 ) -> tuple[Integers, Integers, Integers]:
     """For each gene: its present cells, and the pairs that rise and that fall along the order."""
     counts = np.zeros((3, len(genes)), np.int64)
     values = np.empty(len(order), np.float32)
     for index, gene in enumerate(genes):
+        row = line(rows, gene)
         present = rises = falls = 0
         for sample in order:
-            value = rows[gene, sample]
+            value = row[sample]
             if not np.isnan(value):
                 for earlier in range(present):
                     rises += values[earlier] < value
@@ -209,23 +222,24 @@ def _count_pairs(
     return counts[0], counts[1], counts[2]
 
 
-@kernel("(f4[:,::1], i8[::1], i8[::1])")
+@kernel(f"({lines_of('f4')}, i8[::1], i8[::1])")
 def _count_crossing_pairs(
-    rows: Floats32, samples: Integers, genes: Integers
+    rows: Lines, samples: Integers, genes: Integers
 ) -> tuple[Integers, Integers, Integers]:
     """For each gene: its cells elsewhere, and the pairs where `samples` is above and below them."""
     counts = np.zeros((3, len(genes)), np.int64)
-    others = np.empty(rows.shape[1], np.float32)
+    others = np.empty(line_length(rows), np.float32)
     for index, gene in enumerate(genes):
+        row = line(rows, gene)
         for sample in range(len(others)):
-            others[sample] = rows[gene, sample]
+            others[sample] = row[sample]
         for sample in samples:
             others[sample] = np.nan
         outside = above = below = 0
         for cell in others:
             outside += not np.isnan(cell)
         for sample in samples:
-            value = rows[gene, sample]
+            value = row[sample]
             for other in range(len(others)):
                 above += value > others[other]
                 below += value < others[other]
@@ -248,14 +262,14 @@ def _compare_samples(rows: Floats32, members: Integers) -> tuple[Floats32, Float
     return no_higher, no_lower
 
 
-@kernel("(f4[:,::1], i8[::1])")
-def _trend(by_sample: Floats32, order: Integers) -> Floats32:
+@kernel(f"({lines_of('f4')}, i8[::1])")
+def _trend(by_sample: Lines, order: Integers) -> Floats32:
     """Proportional to each gene's correlation with the place in the order."""
-    n_genes = by_sample.shape[1]
+    n_genes = line_length(by_sample)
     total, squares = np.zeros(n_genes, np.float32), np.zeros(n_genes, np.float32)
     cross = np.zeros(n_genes, np.float32)
     for place, sample in enumerate(order):
-        column, weight = by_sample[sample], np.float32(place - (len(order) - 1) / 2)
+        column, weight = line(by_sample, sample), np.float32(place - (len(order) - 1) / 2)
         for gene in range(n_genes):
             z = np.float32(0) if np.isnan(column[gene]) else column[gene]
             total[gene] += z

@@ -96,10 +96,11 @@ class Refiner:
 
     def _on_one_side(self, seed: Seed) -> Seed:
         """Only the samples where the genes are high, or only those where they are low."""
-        cells = np.nan_to_num(self.background.z[seed.genes][:, seed.samples])
-        profile = np.where(seed.reversed, -1.0, 1.0) @ cells
+        signs, profile = np.where(seed.reversed, -1.0, 1.0), np.zeros(len(seed.samples))
+        for part, z in self.background.z.blocks(seed.genes):
+            profile += signs[part] @ np.nan_to_num(z[:, seed.samples])
         side = profile * (profile @ np.abs(profile)) > 0
-        if side.sum() < self.limits.min_samples or np.abs(profile).max() < len(cells) / 2:
+        if side.sum() < self.limits.min_samples or np.abs(profile).max() < len(signs) / 2:
             return seed
         return seed._replace(samples=seed.samples[side])
 

@@ -4,42 +4,35 @@ A bicluster of almost any pattern is close to a sparse matrix of rank one. The i
 matrices from many starts, at a ladder of sizes, and needs no guess at the pattern or the noise.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pgomics.kernels.arrays import Floats32, Integers
-from pgomics.kernels.jit import kernel, subroutine
-from pgomics.kernels.ranked_biclusters.background import row_blocks
-from pgomics.kernels.ranked_biclusters.candidates import Footprints, Limits, Seed
+from pgomics.kernels.jit import kernel, line, line_length, lines_of, subroutine
+from pgomics.kernels.ranked_biclusters.candidates import DISTINCT_SEEDS, Limits, Seed
+from pgomics.kernels.ranked_biclusters.footprints import Footprints
 from pgomics.kernels.ranked_biclusters.picking import pick_largest, same_positions
+from pgomics.kernels.sheets import Lines, Sheet
 from pgomics.kernels.workers import Workers
 
 # One byte a cell, since the iteration is bound by memory. Saturating also tames outliers.
-Features = NDArray[np.int8]
+FEATURE = np.int8
 _STEPS_PER_SD = 32
 _MOST_ITERATIONS = 12
 _CELLS_PER_TASK = 1 << 24
 
 
-def as_features(
-    scores: Floats32, workers: Workers, transform: Callable[[Floats32], Floats32] = np.asarray
-) -> Features:
-    """Standard scores as bytes; a missing one is 0."""
-    features = np.empty(scores.shape, np.int8)
-
-    def convert(rows: slice) -> None:
-        block = np.nan_to_num(transform(scores[rows])) * _STEPS_PER_SD
-        features[rows] = np.clip(np.rint(block), -127, 127)
-
-    workers.map(convert, row_blocks(*scores.shape))
-    return features
+def as_features(scores: Floats32) -> Floats32:
+    """Standard scores as the values of a sheet of FEATURE; a missing one is 0."""
+    steps = np.clip(np.rint(scores * _STEPS_PER_SD), -127, 127)
+    steps[np.isnan(steps)] = 0
+    return steps
 
 
 def signature_seeds(
-    features: Features,
+    features: Sheet,
     limits: Limits,
     n_starts: int,
     n_seeds: int,
@@ -47,7 +40,7 @@ def signature_seeds(
     workers: Workers,
 ) -> list[Seed]:
     """Up to `n_seeds` distinct seeds: the strongest of each size, then the next, and so on."""
-    by_sample = np.ascontiguousarray(features.T)
+    by_sample = features.transposed(workers.check)
     sizes = list(
         product(
             _ladder(max(limits.min_genes, 16), features.shape[0] // 8, 3),
@@ -63,17 +56,18 @@ def signature_seeds(
     found: dict[tuple[int, int], list[tuple[float, Seed]]] = {size: [] for size in sizes}
 
     def converge(batch: slice) -> list[tuple[float, Seed]]:
+        lines = features.lines(), by_sample.lines()
         results = (
-            _converge(features, by_sample, *size, start, is_sample, limits.anticorrelated)
+            _converge(*lines, *size, start, is_sample, limits.anticorrelated)
             for size, start, is_sample in starts[batch]
         )
         return [(strength, Seed(g, weights < 0, s)) for strength, g, weights, s in results]
 
-    step = max(1, min(64, _CELLS_PER_TASK // features.size))
+    step = max(1, min(64, _CELLS_PER_TASK // (len(features) * len(by_sample))))
     batches = workers.map(converge, (slice(at, at + step) for at in range(0, len(starts), step)))
     for (size, _, _), result in zip(starts, (r for batch in batches for r in batch), strict=True):
         found[size].append(result)
-    queues = [_distinct(results, features.shape) for results in found.values()]
+    queues = [_distinct(results, Footprints(features)) for results in found.values()]
     seeds: list[Seed] = []
     while len(seeds) < n_seeds and (turn := [s for q in queues if (s := next(q, None))]):
         seeds += turn
@@ -87,22 +81,20 @@ def _ladder(smallest: int, largest: int, factor: int) -> list[int]:
     return rungs
 
 
-def _distinct(results: list[tuple[float, Seed]], shape: tuple[int, int]) -> Iterator[Seed]:
-    taken = Footprints(shape)
+def _distinct(results: list[tuple[float, Seed]], taken: Footprints) -> Iterator[Seed]:
     for strength, seed in sorted(results, key=lambda result: -result[0]):
-        if strength > 0 and taken.largest_overlap(seed.genes, seed.samples) < 0.15:
-            taken.add(seed.genes, seed.samples)
+        if strength > 0 and taken.add_if_apart(seed.genes, seed.samples, DISTINCT_SEEDS):
             yield seed
 
 
 @subroutine(fastmath={"contract"})
 def _project(
-    rows: Features, chosen: Integers, weights: Floats32, keep: int, signed: bool
+    rows: Lines, chosen: Integers, weights: Floats32, keep: int, signed: bool
 ) -> tuple[Integers, Floats32, float]:
     """The columns with the largest weighted sums over the chosen rows: unit weights and norm."""
-    sums = np.zeros(rows.shape[1], np.float32)
+    sums = np.zeros(line_length(rows), np.float32)
     for index in range(len(chosen)):
-        row, weight = rows[chosen[index]], weights[index]
+        row, weight = line(rows, chosen[index]), weights[index]
         for column in range(len(sums)):
             sums[column] += weight * np.float32(row[column])
     sizes = np.empty(len(sums), np.float32)
@@ -119,10 +111,10 @@ def _project(
     return kept, unit, norm
 
 
-@kernel("(i1[:,::1], i1[:,::1], i8, i8, i8, b1, b1)")
+@kernel(f"({lines_of('i1')}, {lines_of('i1')}, i8, i8, i8, b1, b1)")
 def _converge(
-    features: Features,
-    by_sample: Features,
+    features: Lines,
+    by_sample: Lines,
     n_genes: int,
     n_samples: int,
     start: int,

@@ -11,14 +11,15 @@ probabilities exp(−cost) that sum to at most 1, and so by Markov's inequality
 """
 
 from math import ceil, lgamma, log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pgomics.kernels.arrays import Floats, Floats32, Integers
-from pgomics.kernels.jit import kernel, subroutine
+from pgomics.kernels.jit import kernel, line, line_length, subroutine
 from pgomics.kernels.ranked_biclusters.background import BACKGROUND_TYPE, Background
-from pgomics.kernels.ranked_biclusters.candidates import Candidate, Pattern, log_choose
+from pgomics.kernels.ranked_biclusters.candidates import Candidate, Pattern
+from pgomics.kernels.ranked_biclusters.costs import log_choose
 from pgomics.kernels.ranked_biclusters.linear import (
     NOISE_PRIOR,
     has_own_level,
@@ -54,7 +55,7 @@ def weigh_evidence(background: Background, candidate: Candidate, anticorrelated:
     noise, noise_cost = _rounded_scale(candidate.noise)
     template, template_cost = _rounded_template(background, candidate)
     background, model = linear_model(background, candidate.pattern)
-    by_gene = _bet_on_genes(tuple(background), model.value, genes, samples, template, noise)
+    by_gene = _bet_on_genes(background.lines(), model.value, genes, samples, template, noise)
     return Evidence(by_gene, cost + noise_cost + template_cost)
 
 
@@ -160,7 +161,7 @@ def _bet_on_gene(
 
 @kernel(f"({BACKGROUND_TYPE}, i8, i8[::1], i8[::1], f8[::1], f8)")
 def _bet_on_genes(
-    arrays: tuple[np.ndarray, ...],
+    arrays: tuple[Any, ...],
     pattern: int,
     genes: Integers,
     samples: Integers,
@@ -168,14 +169,15 @@ def _bet_on_genes(
     noise: float,
 ) -> Floats:
     background = Background(*arrays)
-    n_samples = background.z.shape[1]
+    n_samples = line_length(background.z)
     values, odds = np.empty(n_samples, np.float32), np.empty(n_samples, np.float32)
     evidence = np.empty(len(genes))
     for index, gene in enumerate(genes):
+        row, surprisal = line(background.z, gene), line(background.surprisal, gene)
         for sample in range(n_samples):
-            absent = np.isnan(background.z[gene, sample])
-            values[sample] = 0 if absent else background.z[gene, sample]
-            odds[sample] = 0 if absent else np.exp(background.surprisal[gene, sample])
+            absent = np.isnan(row[sample])
+            values[sample] = 0 if absent else row[sample]
+            odds[sample] = 0 if absent else np.exp(surprisal[sample])
         sd = background.sd[gene]
         level, level_variance = -background.mean[gene] / sd, 0.0
         slope, slope_variance = 1 / sd, 0.0

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgomics.kernels.arrays import Floats, Floats32
+from pgomics.kernels.sheets import Sheet
 
 _SAMPLED_GENES = 400
 # The excess of squared correlation over chance at which strictness begins, and is complete.
@@ -55,8 +56,8 @@ class Strictness(NamedTuple):
         return np.asarray(1 - self.degree * (1 - relative))
 
 
-def measure_strictness(z: Floats32, random: np.random.Generator) -> Strictness:
-    rows = np.nan_to_num(z[random.permutation(len(z))[:_SAMPLED_GENES]])
+def measure_strictness(z: Sheet, random: np.random.Generator) -> Strictness:
+    rows = np.nan_to_num(z.take(random.permutation(len(z))[:_SAMPLED_GENES]))
     excess = _typical_r_squared(rows) - _typical_r_squared(random.permuted(rows, axis=1))
     excess -= 2 / (rows.shape[1] * len(rows) ** 0.5)  # The error of so small a sample.
     degree = (excess - _CHANCE_EXCESS) / (_FULL_EXCESS - _CHANCE_EXCESS)

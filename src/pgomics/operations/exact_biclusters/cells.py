@@ -1,10 +1,12 @@
 """The cells of one bicluster, and its residue."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pgomics.kernels import residue
 from pgomics.kernels.arrays import Floats, Integers
-from pgomics.kernels.quantization import Missing, conditioned
+from pgomics.kernels.quantization.rules import Missing, conditioned
 from pgomics.operations.arguments import operation
 from pgomics.operations.batches import Batches, Names, one_row
 from pgomics.operations.database import Database
@@ -21,8 +23,8 @@ def mean_squared_residue(
     missing: Missing,
     owner: str | None,
 ) -> Batches:
-    _, _, values = _submatrix(open_matrix(db, dataset, owner), genes, samples, missing)
-    yield one_row(residue=residue.mean_squared_residue(values))
+    _, _, cells = _submatrix(open_matrix(db, dataset, owner), genes, samples, missing)
+    yield one_row(residue=residue.mean_squared_residue(cells))
 
 
 @operation
@@ -36,21 +38,23 @@ def bicluster_cells(
     owner: str | None,
 ) -> Batches:
     matrix = open_matrix(db, dataset, owner)
-    rows, columns, values = _submatrix(matrix, genes, samples, missing)
-    yield {
-        "gene": Names(np.repeat(rows, len(columns)), matrix.genes),
-        "sample": Names(np.tile(columns, len(rows)), matrix.samples),
-        "value": values.ravel(),
-        "residue": residue.residues(values).ravel(),
-    }
+    rows, columns, cells = _submatrix(matrix, genes, samples, missing)
+    for values, residues in residue.with_residues(cells):
+        own, rows = np.split(rows, [len(values)])
+        yield {
+            "gene": Names(np.repeat(own, len(columns)), matrix.genes),
+            "sample": Names(np.tile(columns, len(own)), matrix.samples),
+            "value": values.ravel(),
+            "residue": residues.ravel(),
+        }
 
 
 def _submatrix(
     matrix: Matrix, genes: list[str], samples: list[str], missing: Missing
-) -> tuple[Integers, Integers, Floats]:
+) -> tuple[Integers, Integers, residue.Cells]:
     rows, columns = matrix.gene_positions(genes), matrix.sample_positions(samples)
-    matrix.db.require_memory(48 * len(rows) * len(columns), "the residue of these cells")
-    values = np.empty((len(rows), len(columns)))
-    for block in matrix.blocks(genes=rows):
-        values[block.rows] = block.values[:, columns]
-    return rows, columns, conditioned(values, missing)
+
+    def cells() -> Iterator[Floats]:
+        return (conditioned(block.values[:, columns], missing) for block in matrix.blocks(rows))
+
+    return rows, columns, cells

@@ -19,25 +19,27 @@ class Scored(NamedTuple):
 
 
 class Collector:
-    """With `keep` false it only counts."""
+    """With `keep` false it only counts. `held` is what the call holds beside the decomposition."""
 
     def __init__(
         self,
         decomposition: Decomposition,
         max_results: int | None,
         max_residue: float | None,
+        held: int,
         *,
         keep: bool,
     ) -> None:
         self.count, self.max_results, self.max_residue = 0, max_results, max_residue
         self.needs_lists = keep or max_residue is not None
-        self._db, self._keep = decomposition.matrix.db, keep
-        self._values = decomposition.values if self.needs_lists else np.empty((0, 0))
+        self._db, self.keep = decomposition.matrix.db, keep
+        self._values = decomposition.values if self.needs_lists else None
         self._parts: list[Scored] = []
-        self.n_bytes = self._values.nbytes + decomposition.quantized.cells.nbytes
+        self.n_bytes = held + decomposition.n_bytes
 
     def score(self, found: Biclusters) -> Scored:
         """Work out the residues, and apply equation 34. Any thread may call it."""
+        assert self._values is not None
         residues = found.mean_squared_residues(self._values)
         if self.max_residue is None:
             return Scored(found, residues)
@@ -47,12 +49,15 @@ class Collector:
     def add(self, scored: Scored) -> None:
         genes, samples = scored.biclusters
         self.add_count(len(scored.residues))
-        if self._keep and len(scored.residues):
+        if self.keep and len(scored.residues):
             self._parts.append(scored)
-            self.n_bytes += 2 * (genes.positions.nbytes + samples.positions.nbytes)
-            self.n_bytes += _BYTES_PER_ROW * len(scored.residues)
-            if self.n_bytes > self._db.memory_limit:
-                raise self.too_large(self.count)
+            n_bytes = 2 * (genes.positions.nbytes + samples.positions.nbytes)
+            self.hold(n_bytes + _BYTES_PER_ROW * len(scored.residues))
+
+    def hold(self, n_bytes: int) -> None:
+        self.n_bytes += n_bytes
+        if self.n_bytes > self._db.memory_limit:
+            raise self.too_large(self.count)
 
     def add_count(self, n_found: int) -> None:
         self.count += n_found

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +12,26 @@ from pgomics.kernels.arrays import Bytes
 from pgomics.kernels.exact_biclusters.biclusters import Biclusters, Lists
 from pgomics.kernels.exact_biclusters.bitmaps import set_positions
 from pgomics.kernels.exact_biclusters.patterns import Approach, Engine, Goal, Search
-from pgomics.kernels.exact_biclusters.search import BYTES_PER_CELL, count_complete, list_complete
-from pgomics.kernels.quantization import CODE_MASK
+from pgomics.kernels.exact_biclusters.search import (
+    Room,
+    bytes_per_thread,
+    count_complete,
+    list_complete,
+)
+from pgomics.kernels.quantization.rules import CODE_MASK
+from pgomics.kernels.sheets import row_slices
 from pgomics.kernels.workers import Workers
+from pgomics.operations.budget import fit_threads
 from pgomics.operations.exact_biclusters.collector import Collector
 from pgomics.operations.exact_biclusters.decomposition import Decomposition
+from pgomics.operations.matrix import Matrix
 from pgomics.sqlgen import biclusters as sqlgen
 
 _MOST_BYTES_PER_STATEMENT = 2**29
-_ROWS_PER_STEP = 16_384
+_BYTES_PER_STEP = 2**18
+_BYTES_PER_NAME, _BYTES_PER_SEEN_ROW = 120, 120
+# With less room than this for a context, another thread gains less than the splitting costs.
+_BYTES_PER_CELL_WANTED, _MOST_BYTES_WANTED = 32, 2**22
 
 
 @dataclass(frozen=True)
@@ -57,13 +69,34 @@ class Plan:
                 )
 
 
-def run_search(decomposition: Decomposition, goal: Goal, plan: Plan, collector: Collector) -> None:
-    n_samples, n_genes = decomposition.quantized.cells.shape
+class Budget(NamedTuple):
+    """The threads of a search, and in bytes: its names, its sheets at most, and what is left."""
+
+    workers: Workers
+    names: int
+    sheets: int
+    spare: int
+
+    @classmethod
+    def of(cls, matrix: Matrix, *, listing: bool) -> "Budget":
+        """Refuses a matrix that has too many genes or samples for the limit."""
+        shape = matrix.n_genes, matrix.n_samples
+        names = _BYTES_PER_NAME * sum(shape)
+        least = min(_BYTES_PER_CELL_WANTED * shape[0] * shape[1], _MOST_BYTES_WANTED)
+        per_thread = bytes_per_thread(shape, listing=listing) + least
+        workers, left = fit_threads(matrix.db, names, per_thread, *_purpose(matrix))
+        return cls(workers, names, left // 3, left + workers.threads * least)
+
+
+def run_search(
+    decomposition: Decomposition, goal: Goal, plan: Plan, budget: Budget, collector: Collector
+) -> None:
+    n_genes, n_samples = decomposition.matrix.n_genes, decomposition.matrix.n_samples
     too_small = goal.min_genes > n_genes or goal.min_samples > n_samples
-    if too_small or not len(decomposition.quantized.levels):
+    if too_small or not len(decomposition.levels):
         return
     if plan.search == "complete" and plan.engine != "sql":
-        _run_kernel(decomposition, goal, collector)
+        _run_kernel(decomposition, goal, budget, collector)
     else:
         _run_sql(decomposition, goal, plan, collector)
 
@@ -72,10 +105,10 @@ def statements(
     decomposition: Decomposition, matrices: str, goal: Goal, plan: Plan
 ) -> list[Callable[[], str]]:
     """What writes each statement of a search: there may be one for every gene."""
-    n_samples, n_genes = decomposition.quantized.cells.shape
+    n_genes, n_samples = decomposition.matrix.n_genes, decomposition.matrix.n_samples
     search = sqlgen.Search(
         matrices,
-        sqlgen.RATIO if decomposition.quantized.by_ratio else sqlgen.difference(CODE_MASK),
+        sqlgen.RATIO if decomposition.levels.by_ratio else sqlgen.difference(CODE_MASK),
         *(n_genes, n_samples, goal.min_genes, goal.min_samples),
         genes=_from_one(goal.genes, n_genes),
         samples=_from_one(goal.samples, n_samples),
@@ -99,26 +132,32 @@ def statements(
     return [partial(write, search, gene, gene if every else 1) for gene in genes]
 
 
-def _run_kernel(decomposition: Decomposition, goal: Goal, collector: Collector) -> None:
-    db, quantized, held = decomposition.matrix.db, decomposition.quantized, collector.n_bytes
-    purpose = f'searching dataset "{decomposition.matrix.name}"'
-    per_thread = BYTES_PER_CELL * decomposition.n_cells
-    db.require_memory(held + per_thread, purpose, "Or take fewer genes.")
-    threads = max(1, min(db.workers.threads, (db.memory_limit - held) // per_thread))
-    workers = Workers(threads, db.workers.check)
+def _purpose(matrix: Matrix) -> tuple[str, str]:
+    return f'searching dataset "{matrix.name}"', "Or take fewer genes."
+
+
+def _run_kernel(
+    decomposition: Decomposition, goal: Goal, budget: Budget, collector: Collector
+) -> None:
+    matrix, quantized, workers = decomposition.matrix, decomposition.quantized, budget.workers
+    # A wide matrix has yet to be transposed.
+    held = max(decomposition.n_bytes, budget.sheets * (matrix.n_samples > matrix.n_genes))
 
     def reserve(n_bytes: int) -> None:
-        db.require_memory(held + threads * n_bytes, purpose, "Or lower omics.threads.")
+        matrix.db.require_memory(budget.names + held + workers.threads * n_bytes, *_purpose(matrix))
 
+    # Until they are joined, the results take half of what the collector allows.
+    n_bytes = max(budget.spare - held, 0) // (1 + collector.keep) // workers.threads
+    room = Room(n_bytes, reserve)
     if collector.needs_lists:
-        list_complete(quantized, goal, workers, collector.score, collector.add, reserve)
+        list_complete(quantized, goal, workers, room, collector.score, collector.add)
     else:
-        count_complete(quantized, goal, workers, collector.add_count, reserve)
+        count_complete(quantized, goal, workers, room, collector.add_count)
 
 
 def _run_sql(decomposition: Decomposition, goal: Goal, plan: Plan, collector: Collector) -> None:
     db, source = decomposition.matrix.db, decomposition.source()
-    n_samples, n_genes = decomposition.quantized.cells.shape
+    n_genes, n_samples = decomposition.matrix.n_genes, decomposition.matrix.n_samples
     split = 4 + (n_genes + 7) // 8
     row_bytes = split + 4 + (n_samples + 7) // 8
     most_rows = max(1, min(db.memory_limit // 4, _MOST_BYTES_PER_STATEMENT) // row_bytes)
@@ -136,13 +175,14 @@ def _run_sql(decomposition: Decomposition, goal: Goal, plan: Plan, collector: Co
             rows = np.frombuffer(row["packed"] or b"", np.uint8).reshape(-1, row_bytes)
             if len(rows) > most_rows:
                 raise collector.too_large(collector.count + len(rows))
-            for start in range(0, len(rows), _ROWS_PER_STEP):
-                genes, samples = np.split(rows[start : start + _ROWS_PER_STEP], [split], axis=1)
+            for step in row_slices(*rows.shape, _BYTES_PER_STEP):
+                genes, samples = np.split(rows[step], [split], axis=1)
                 found = Biclusters(
                     _listed(genes[:, 4:], n_genes), _listed(samples[:, 4:], n_samples)
                 )
                 if may_repeat:
                     found = _unseen(found, samples, seen)
+                    collector.hold(found.size * (_BYTES_PER_SEEN_ROW + samples.shape[1]))
                 if collector.needs_lists:
                     collector.add(collector.score(found))
                 else:

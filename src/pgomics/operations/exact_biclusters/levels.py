@@ -1,26 +1,24 @@
 """Algorithm 1, and the ways to look at what it gives."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from pgomics.errors import InvalidArgument, NotFound
-from pgomics.kernels.quantization import MISSING, Missing, Rule, Scale, Scope, count_levels
+from pgomics.kernels.quantization.cells import count_levels
+from pgomics.kernels.quantization.rules import Missing, Scale, Scope, conditioned
 from pgomics.operations.arguments import Count, operation
 from pgomics.operations.batches import Batches, Names
 from pgomics.operations.database import Database
 from pgomics.operations.exact_biclusters.rules import (
-    BYTES_PER_STORED_CELL,
     Positive,
     Quantiles,
     choose_rule,
-    report_choice,
-    rows_and_grid,
+    fitted_grid,
+    values_of,
 )
-from pgomics.operations.matrix import Matrix, open_matrix
+from pgomics.operations.matrix import open_matrix
 
-if TYPE_CHECKING:
-    from pgomics.operations.exact_biclusters.decomposition import Decomposition
+# The levels of a cell both ways, and the copies of the bitmaps of the fullest level.
+_BYTES_PER_STORED_CELL = 12
 
 
 @operation
@@ -39,28 +37,29 @@ def quantize(
 ) -> Batches:
     rule = choose_rule(levels, width, quantiles, discrete, scope, scale)
     matrix, stored = open_matrix(db, dataset, owner), None
-    too_large = BYTES_PER_STORED_CELL * matrix.n_genes * matrix.n_samples > db.memory_limit
+    too_large = _BYTES_PER_STORED_CELL * matrix.n_genes * matrix.n_samples > db.memory_limit
     if matrix.distributed or too_large:
-        quantized, n_cells = count_levels(*rows_and_grid(matrix, rule, missing))
-        if rule.is_automatic:
-            report_choice(matrix, quantized)
+        values = values_of(matrix, missing)
+        found = count_levels(values, fitted_grid(matrix, values, rule))
         reason = "is distributed" if matrix.distributed else "is large for omics.memory_limit"
         db.notice(f'no bitmaps are stored, since dataset "{matrix.name}" {reason}')
     else:
-        decomposition = _decomposition(matrix, rule, missing)
+        # It imports Numba, which the rest of this module does without.
+        from pgomics.operations.exact_biclusters.decomposition import Decomposition
+
+        decomposition = Decomposition(matrix, rule, missing, db.memory_limit // 3)
         decomposition.store(asked=True)
-        quantized, n_cells = decomposition.quantized, decomposition.cells_per_level
-        stored = decomposition.id
-    n_levels = len(quantized.levels)
+        found, stored = decomposition.levels, decomposition.id
+    order = np.argsort(found.numbers)
     yield {
-        "level": quantized.levels,
-        "lower": quantized.lower,
-        "upper": quantized.upper,
-        "centroid": quantized.centroids,
-        "n_cells": n_cells,
-        "method": [quantized.rule.method] * n_levels,
-        "width": [quantized.width] * n_levels,
-        "quantization": [stored] * n_levels,
+        "level": found.numbers[order],
+        "lower": found.lower[order],
+        "upper": found.upper[order],
+        "centroid": found.centroids[order],
+        "n_cells": found.n_cells[order],
+        "method": [found.rule.method] * len(found),
+        "width": [found.width] * len(found),
+        "quantization": [stored] * len(found),
     }
 
 
@@ -81,16 +80,23 @@ def elementary_matrix(
 ) -> Batches:
     rule = choose_rule(levels, width, quantiles, discrete, scope, scale)
     matrix = open_matrix(db, dataset, owner)
-    decomposition = _decomposition(matrix, rule, missing)
-    occupied = decomposition.quantized.levels.tolist()
-    if level not in occupied:
+    values, occupied = values_of(matrix, missing), False
+    grid = fitted_grid(matrix, values, rule)
+    for block in map(values.rows.prepared, values.rows.blocks() if level else ()):
+        genes, samples = np.divmod(
+            np.flatnonzero(grid.levels(block.values) == level), matrix.n_samples
+        )
+        if len(genes):
+            occupied = True
+            yield {
+                "gene": Names(block.start + genes, matrix.genes),
+                "sample": Names(samples, matrix.samples),
+            }
+    if not occupied:
         raise NotFound(
             f'no cell of dataset "{dataset}" has level {level}',
             hint="omics.quantize lists the levels, given the same arguments.",
         )
-    decomposition.store()
-    genes, samples = np.nonzero(occupied.index(level) == decomposition.quantized.cells.T)
-    yield {"gene": Names(genes, matrix.genes), "sample": Names(samples, matrix.samples)}
 
 
 @operation
@@ -113,22 +119,17 @@ def shared_levels(
     rule = choose_rule(levels, width, quantiles, discrete, scope, scale)
     matrix = open_matrix(db, dataset, owner)
     positions = matrix.gene_positions(genes)
-    decomposition = _decomposition(matrix, rule, missing)
-    decomposition.store()
-    quantized = decomposition.quantized
-    cells = quantized.cells[:, positions]
-    samples = np.flatnonzero((cells == cells[:, :1]).all(axis=1) & (cells[:, 0] != MISSING))
-    shared = cells[samples, 0]
+    grid = fitted_grid(matrix, values_of(matrix, missing), rule)
+    blocks = (grid.levels(conditioned(b.values, missing)) for b in matrix.blocks(positions))
+    shared = np.empty((0, matrix.n_samples), np.int64)
+    for block in blocks:
+        met = np.vstack([shared, block])
+        shared = np.where((met == met[0]).all(axis=0), met[0], 0)
+    samples = np.flatnonzero(shared)
+    lower, upper = grid.bounds(shared[samples])
     yield {
         "sample": Names(samples, matrix.samples),
-        "level": quantized.levels[shared],
-        "lower": quantized.lower[shared],
-        "upper": quantized.upper[shared],
+        "level": shared[samples],
+        "lower": lower,
+        "upper": upper,
     }
-
-
-def _decomposition(matrix: Matrix, rule: Rule, missing: Missing) -> "Decomposition":
-    """It imports Numba, which counting the levels does without."""
-    from pgomics.operations.exact_biclusters.decomposition import Decomposition
-
-    return Decomposition(matrix, rule, missing)

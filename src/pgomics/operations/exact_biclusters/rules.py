@@ -5,26 +5,17 @@ from typing import Annotated
 import numpy as np
 
 from pgomics.errors import InvalidArgument
-from pgomics.kernels.arrays import Floats
-from pgomics.kernels.quantization import (
-    Grid,
-    Method,
-    Missing,
-    Quantized,
-    Rule,
-    Scale,
-    Scope,
-    conditioned,
-    fit_grid,
-)
-from pgomics.kernels.rows import Filled, Rows
+from pgomics.kernels.quantization.fitting import Values, fit_grid
+from pgomics.kernels.quantization.grid import Grid
+from pgomics.kernels.quantization.rules import Method, Missing, Rule, Scale, Scope, conditioned
+from pgomics.kernels.rows import Filled
 from pgomics.operations.arguments import Range
 from pgomics.operations.matrix import Matrix
 
 Positive = Annotated[float, Range(0, above=True)]
 Quantiles = Annotated[int, Range(1, 1000)]
 
-BYTES_PER_STORED_CELL = 12
+BYTES_PER_LEVEL = 128
 
 
 def choose_rule(
@@ -53,27 +44,28 @@ def choose_rule(
     return given[0] if given else Rule(otherwise, None, scope, scale)
 
 
-def rows_and_grid(matrix: Matrix, rule: Rule, missing: Missing) -> tuple[Rows, Grid]:
-    if rule.scope == "matrix" and rule.method in ("quantiles", "discrete"):
-        matrix.db.require_memory(
-            24 * matrix.n_genes * matrix.n_samples,
-            f'sorting the values of dataset "{matrix.name}"',
-            "Or pass levels or width.",
-        )
-    rows = matrix.rows()
+def values_of(matrix: Matrix, missing: Missing) -> Values:
+    rows, ends = matrix.rows(), [e for e in (matrix.minimum, matrix.maximum) if e is not None]
     if missing == "zero" and matrix.n_missing:
-        rows = rows.then(Filled(np.zeros(matrix.n_genes)))
-
-    def sample(step: int) -> Floats:
-        return conditioned(matrix.read(np.arange(0, matrix.n_genes, step)), missing)
-
-    return rows, fit_grid(rows, rule, sample)
-
-
-def report_choice(matrix: Matrix, quantized: Quantized) -> None:
-    rule, n_levels = quantized.rule, len(quantized.levels)
-    chosen = f"{rule.method} => {'true' if rule.amount is None else format(rule.amount, 'g')}"
-    matrix.db.notice(
-        f'dataset "{matrix.name}" is quantized with {chosen}: {n_levels:,} levels',
-        hint="Pass levels, width, quantiles or discrete to choose otherwise.",
+        rows, ends = rows.then(Filled(np.zeros(matrix.n_genes))), [*ends, 0.0]
+    return Values(
+        rows,
+        np.array([min(ends), max(ends)] if ends else []),
+        lambda step: conditioned(matrix.read(np.arange(0, matrix.n_genes, step)), missing),
+        matrix.db.memory_limit // (2 * BYTES_PER_LEVEL),
     )
+
+
+def fitted_grid(matrix: Matrix, values: Values, asked: Rule) -> Grid:
+    grid = fit_grid(values, asked)
+    report_choice(matrix, asked, grid.rule)
+    return grid
+
+
+def report_choice(matrix: Matrix, asked: Rule, chosen: Rule) -> None:
+    if asked.is_automatic:
+        amount = "true" if chosen.amount is None else format(chosen.amount, "g")
+        matrix.db.notice(
+            f'dataset "{matrix.name}" is quantized with {chosen.method} => {amount}',
+            hint="Pass levels, width, quantiles or discrete to choose otherwise.",
+        )

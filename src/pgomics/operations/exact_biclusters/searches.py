@@ -20,13 +20,13 @@ from pgomics.kernels.exact_biclusters.patterns import (
     Pattern,
     Search,
 )
-from pgomics.kernels.quantization import Method, Missing, Rule, Scale, Scope
+from pgomics.kernels.quantization.rules import Method, Missing, Rule, Scale, Scope
 from pgomics.operations.arguments import Count, Fraction, Range, operation
 from pgomics.operations.batches import Batches, NameLists, one_row
 from pgomics.operations.database import Database
 from pgomics.operations.exact_biclusters.collector import Collector
 from pgomics.operations.exact_biclusters.decomposition import Decomposition
-from pgomics.operations.exact_biclusters.engines import Plan, run_search, statements
+from pgomics.operations.exact_biclusters.engines import Budget, Plan, run_search, statements
 from pgomics.operations.exact_biclusters.rules import (
     Positive,
     Quantiles,
@@ -34,7 +34,7 @@ from pgomics.operations.exact_biclusters.rules import (
 )
 from pgomics.operations.matrix import Matrix, open_matrix
 
-_POSITIONS_PER_BATCH = 2**20
+_POSITIONS_PER_BATCH = 2**18
 
 
 @dataclass
@@ -102,11 +102,14 @@ class _Search(_Request):
         references = self._positions(self.reference_genes, self.reference_samples)
         plan = Plan(self.search, self.engine, self.approach, *references)
         plan.check(goal)
-        decomposition = Decomposition(self.matrix, rule, self.missing)
+        budget = Budget.of(self.matrix, listing=keep or self.max_residue is not None)
+        decomposition = Decomposition(self.matrix, rule, self.missing, budget.sheets)
         if keep:  # Storing can take longer than counting.
             decomposition.store()
-        collector = Collector(decomposition, self.max_results, self.max_residue, keep=keep)
-        run_search(decomposition, goal, plan, collector)
+        collector = Collector(
+            decomposition, self.max_results, self.max_residue, budget.names, keep=keep
+        )
+        run_search(decomposition, goal, plan, budget, collector)
         return collector
 
     def _positions(
@@ -140,7 +143,8 @@ class BiclusterSql(_Request):
     def __iter__(self) -> Batches:
         plan = Plan(self.search, "sql", self.approach)
         plan.check(self.goal)
-        decomposition = Decomposition(self.matrix, self.rule(), self.missing)
+        sheets = Budget.of(self.matrix, listing=False).sheets
+        decomposition = Decomposition(self.matrix, self.rule(), self.missing, sheets)
         writers = statements(decomposition, decomposition.source().query, self.goal, plan)
         yield one_row(statement=writers[0]())
 
@@ -163,13 +167,14 @@ class StableBiclusters(_Request):
             raise InvalidArgument(
                 'with scope "gene", only a width can be varied', hint="Pass width, not levels."
             )
-        decomposition = Decomposition(self.matrix, self.rule(), self.missing)
+        budget = Budget.of(self.matrix, listing=True)
+        decomposition = Decomposition(self.matrix, self.rule(), self.missing, budget.sheets)
         decomposition.store()
-        n_bytes = (12 + 8 * self.steps) * decomposition.n_cells
-        self.db.require_memory(n_bytes, "quantizing at each width", "Or take fewer steps.")
         others = [decomposition.quantize(rule) for rule in self._other_rules(decomposition)]
-        collector = Collector(decomposition, self.max_results, self.max_residue, keep=True)
-        run_search(decomposition, self.goal, Plan(), collector)
+        collector = Collector(
+            decomposition, self.max_results, self.max_residue, budget.names, keep=True
+        )
+        run_search(decomposition, self.goal, Plan(), budget, collector)
         found = collector.result().biclusters
 
         def persisting(chosen: Integers) -> tuple[Biclusters, Floats, Integers]:
@@ -183,7 +188,7 @@ class StableBiclusters(_Request):
             valid = residues < (self.max_residue or np.inf)
             return after.take(kept[valid]), residues[valid], sizes_before[kept[valid]]
 
-        chunks = found.in_steps(np.arange(found.size), _POSITIONS_PER_BATCH // 16)
+        chunks = found.in_steps(np.arange(found.size), _POSITIONS_PER_BATCH // 4)
         if parts := self.db.workers.map(persisting, chunks):
             biclusters, residues, sizes = zip(*parts, strict=True)
             stable, n_found = Biclusters.join(biclusters), np.concatenate(sizes)
@@ -195,7 +200,7 @@ class StableBiclusters(_Request):
             )
 
     def _other_rules(self, decomposition: Decomposition) -> list[Rule]:
-        rule, width = decomposition.quantized.rule, decomposition.quantized.width
+        rule, width = decomposition.levels.rule, decomposition.levels.width
         if rule.method == "quantiles":
             raise InvalidArgument(
                 f'no default width suits the range of dataset "{self.dataset}"', hint="Pass width."

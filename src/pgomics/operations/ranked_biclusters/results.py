@@ -14,7 +14,7 @@ from pgomics.operations.matrix import Matrix, open_matrix
 from pgomics.operations.owned_names import drop_own, insert_own
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR
 
-_ROWS_PER_STATEMENT = 1000
+_ROWS_PER_STATEMENT, _NAMES_PER_BATCH = 1000, 2**16
 
 
 class BiclusterRow(NamedTuple):
@@ -102,11 +102,19 @@ def claim_result(matrix: Matrix, name: str, options: Mapping[str, object], *, re
     return insert_own(matrix.db, "bicluster_result", name, columns, replace=replace)
 
 
+def in_batches(rows: Sequence[BiclusterRow]) -> Iterator[Sequence[BiclusterRow]]:
+    """So that the text of a batch stays small, however large the biclusters are."""
+    start = n_names = 0
+    for end, row in enumerate(rows, 1):
+        n_names += len(row.genes) + len(row.samples)
+        if n_names > _NAMES_PER_BATCH or end == len(rows):
+            yield rows[start:end]
+            start, n_names = end, 0
+
+
 def write_rows(db: Database, result_id: int, rows: Sequence[BiclusterRow]) -> None:
-    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-        rank, pattern, residue, p, score, *lists = zip(
-            *rows[start : start + _ROWS_PER_STATEMENT], strict=True
-        )
+    for batch in in_batches(rows):
+        rank, pattern, residue, p, score, *lists = zip(*batch, strict=True)
         db.execute(
             """INSERT INTO omics_store.bicluster
                SELECT $1, rank, pattern, nullif(residue, 'NaN'), nullif(p, 'NaN'),

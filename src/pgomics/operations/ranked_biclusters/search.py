@@ -1,20 +1,24 @@
 """Checks the request for a ranked list of biclusters, runs the search and names what it found."""
 
+import dataclasses
 from math import exp, log
 from typing import Annotated, Literal
 
 from pgomics.errors import InvalidArgument, LimitExceeded
-from pgomics.kernels.ranked_biclusters.candidates import (
-    LONGEST_ORDER,
-    Limits,
-    Pattern,
-    memory_needed,
-)
+from pgomics.kernels.ranked_biclusters.candidates import LONGEST_ORDER, Limits, Pattern
+from pgomics.kernels.ranked_biclusters.memory import memory_needed
+from pgomics.kernels.sheets import Storage
 from pgomics.operations.arguments import Fraction, Range, operation
 from pgomics.operations.batches import Batches
+from pgomics.operations.budget import fit_threads
 from pgomics.operations.database import Database
 from pgomics.operations.matrix import Matrix, open_matrix
-from pgomics.operations.ranked_biclusters.results import BiclusterRow, claim_result, write_rows
+from pgomics.operations.ranked_biclusters.results import (
+    BiclusterRow,
+    claim_result,
+    in_batches,
+    write_rows,
+)
 
 RankedPattern = Literal[
     "auto",
@@ -57,8 +61,9 @@ def bicluster(
             hint="Lower min_samples, or use pattern => 'shift_scale'.",
         )
     limits = Limits(min_genes, min_samples, max_residue, max_overlap, anticorrelated)
-    db.require_memory(
-        memory_needed(matrix.n_genes, matrix.n_samples, top, limits),
+    workers, spare = fit_threads(
+        db,
+        *memory_needed(matrix.n_genes, matrix.n_samples, top, limits),
         f'biclustering dataset "{dataset}"',
         "Or keep fewer genes: see top_variable in omics.derive_dataset.",
     )
@@ -71,12 +76,12 @@ def bicluster(
     # The paper's coherent evolution is the additive pattern, met approximately.
     model = "additive" if pattern == "coherent_evolution" else pattern
     found = find_biclusters(
-        matrix.read(),
+        dataclasses.replace(matrix.rows(), workers=workers),
         None if model == "auto" else Pattern[model.upper()],
         top,
         limits,
         seed,
-        db.workers,
+        Storage(spare, db.scratch_file),
         lambda done, total: db.progress("searching for biclusters", done, total),
     )
     rows = [
@@ -95,10 +100,10 @@ def bicluster(
     _notice_if_doubtful(db, rows)
     if result_id is not None:
         write_rows(db, result_id, rows)
-    if rows:
-        yield dict(zip(BiclusterRow._fields, zip(*rows, strict=True), strict=True)) | {
-            "n_genes": [len(row.genes) for row in rows],
-            "n_samples": [len(row.samples) for row in rows],
+    for batch in in_batches(rows):
+        yield dict(zip(BiclusterRow._fields, zip(*batch, strict=True), strict=True)) | {
+            "n_genes": [len(row.genes) for row in batch],
+            "n_samples": [len(row.samples) for row in batch],
         }
 
 
