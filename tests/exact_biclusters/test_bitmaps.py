@@ -138,3 +138,23 @@ def test_levels_are_counted_where_the_bitmaps_would_not_fit(db, store):
         counted = dataset.quantize(7)
     assert counted.pop("quantization").isna().all()
     assert counted.equals(dataset.quantize(7).drop(columns="quantization"))
+
+
+def test_a_level_for_each_cell_is_listed_but_does_not_fill_the_disk(store, sql):
+    dataset = store(np.random.default_rng(0).normal(size=(8000, 3)))
+    sql.execute("SET omics.memory_limit = '16MB'")
+    query = "SELECT count(*), count(quantization) FROM omics.quantize(%s, discrete => true)"
+    assert sql.execute(query, [dataset.name]).fetchone() == (24_000, 0)
+    assert "too many bitmaps" in sql.notices[-1]
+
+
+def test_bitmaps_stored_a_few_levels_at_a_time_are_whole(store, sql):
+    values = random_matrix(0, 2000, 12, tuple(range(60)))
+    dataset = store(values)
+    sql.execute("SET omics.memory_limit = '1MB'")
+    sql.execute("SELECT FROM omics.quantize(%s, width => 1)", [dataset.name])
+    query = "SELECT level, sample, genes::text FROM omics.sample_bitmaps WHERE dataset = %s"
+    rebuilt = np.full(values.shape, np.nan)
+    for level, sample, genes in sql.execute(query, [dataset.name]):
+        rebuilt[np.array(list(genes)) == "1", int(sample[1:])] = level - 1
+    np.testing.assert_array_equal(rebuilt, values)

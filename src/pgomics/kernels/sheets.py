@@ -15,16 +15,22 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pgomics.kernels.arrays import Integers
+from pgomics.kernels.scratch_file import ScratchFile
 from pgomics.kernels.workers import Workers
 
 Array = NDArray[Any]
 # What `jit.line` reads: the rows and IN_MEMORY, or else room for one row and a file descriptor.
 Lines = tuple[Array, int]
 IN_MEMORY = -1
+Check = Callable[[], None]
 
 _CELLS_PER_STEP = 1 << 16
 _BYTES_PER_TRANSPOSED_STEP = 1 << 21
 _TOO_SMALL_FOR_A_FILE = 1 << 17
+
+
+def _no_check() -> None:
+    """For a worker's thread, which may not ask whether the call was cancelled."""
 
 
 def row_slices(n_rows: int, width: int, n_cells: int = _CELLS_PER_STEP) -> list[slice]:
@@ -65,17 +71,15 @@ class Sheet:
         self._width = math.prod(shape[1:])
         self._row_bytes = self._width * self.dtype.itemsize
         self._held: Array = np.empty(0)
-        self._file: IO[bytes] | None = None
+        self._file: ScratchFile | None = None
         if storage.take(len(self) * self._row_bytes, leaving):
             self._held = np.zeros(shape, dtype)
         else:
-            self._file = storage.open_file()
-            self._file.truncate(len(self) * self._row_bytes)
+            self._file = ScratchFile(storage.open_file())
+            os.ftruncate(self._file.descriptor, len(self) * self._row_bytes)
 
     def __del__(self) -> None:
         self.storage.give_back(self._held.nbytes)
-        if self._file is not None:
-            self._file.close()
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -89,16 +93,13 @@ class Sheet:
             return self._held[rows]
         start, stop, _ = rows.indices(len(self))
         values = np.empty((stop - start, *self.shape[1:]), self.dtype)
-        os.preadv(self._file.fileno(), [values.data], start * self._row_bytes)
-        return values
+        return self._file.read(values, start * self._row_bytes)
 
     def __setitem__(self, rows: slice, values: Array) -> None:
         if self._file is None:
             self._held[rows] = values
         else:
-            _write(
-                self._file, np.ascontiguousarray(values, self.dtype), rows.start * self._row_bytes
-            )
+            self._file.write(np.asarray(values, self.dtype), rows.start * self._row_bytes)
 
     def slices(self, n_cells: int = _CELLS_PER_STEP) -> list[slice]:
         return row_slices(len(self), self._width, n_cells)
@@ -107,7 +108,7 @@ class Sheet:
         """For one call of compiled code."""
         if self._file is None:
             return self._held, IN_MEMORY
-        return np.empty((1, self._width), self.dtype), self._file.fileno()
+        return np.empty((1, self._width), self.dtype), self._file.descriptor
 
     def take(self, rows: Integers) -> Array:
         if self._file is None:
@@ -124,11 +125,14 @@ class Sheet:
         """These rows a few at a time, with their places among them."""
         return ((part, self.take(rows[part])) for part in row_slices(len(rows), self._width))
 
-    def subset(self, rows: Integers, columns: Integers | slice = slice(None)) -> "Sheet":
+    def subset(
+        self, rows: Integers, columns: Integers | slice = slice(None), check: Check = _no_check
+    ) -> "Sheet":
         width = len(np.arange(self._width)[columns])
         subset = Sheet(self.storage, (len(rows), width), self.dtype)
         for part, block in self.blocks(rows):
             subset[part] = block[:, columns]
+            check()
         return subset
 
     def mapped(
@@ -139,14 +143,14 @@ class Sheet:
         workers.map(lambda rows: made.__setitem__(rows, make(rows, self[rows])), self.slices())
         return made
 
-    def transposed(self, check: Callable[[], None] = lambda: None) -> "Sheet":
+    def transposed(self, check: Check = _no_check) -> "Sheet":
         turned, size = Sheet(self.storage, self.shape[::-1], self.dtype), self.dtype.itemsize
         for rows in self.slices(_BYTES_PER_TRANSPOSED_STEP // size):
             if turned._file is None:
                 turned._held[:, rows] = self[rows].T
             else:
                 for column, values in enumerate(np.ascontiguousarray(self[rows].T)):
-                    _write(turned._file, values, (column * len(self) + rows.start) * size)
+                    turned._file.write(values, (column * len(self) + rows.start) * size)
             check()
         return turned
 
@@ -182,9 +186,3 @@ class Tape:
         for first, last in zip(self._cuts, [*self._cuts[1:], len(self)], strict=True):
             starts = self.starts[first : last + 1]
             yield slice(first, last), starts - starts[0], self._sheet[starts[0] : starts[-1]]
-
-
-def _write(file: IO[bytes], values: Array, offset: int) -> None:
-    left, end = values.reshape(-1).view(np.uint8).data, offset + values.nbytes
-    while left:  # A disk that is filling up takes a part, and raises the next time.
-        left = left[os.pwrite(file.fileno(), left, end - len(left)) :]

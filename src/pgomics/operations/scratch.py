@@ -1,16 +1,14 @@
 """Arrays to work on: in memory while that leaves most of the limit free, and else in a file."""
 
-import os
-import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pgomics.errors import LimitExceeded
 from pgomics.kernels.arrays import Block, Floats, Integers
 from pgomics.kernels.rows import Rows
+from pgomics.kernels.scratch_file import ScratchFile
 from pgomics.operations.blocks import block_height
 from pgomics.operations.database import Database
 
@@ -20,39 +18,13 @@ Kept = Callable[[slice], NDArray[Any]]
 _SPOOLED_BLOCK_BYTES = 16 * 2**20
 
 
-class ScratchFile:
-    """Threads may read and write different places at once. It lasts as long as it is named."""
-
-    def __init__(self, db: Database) -> None:
-        self._file = db.scratch_file()
-        weakref.finalize(self, self._file.close)
-
-    def write(self, values: NDArray[Any], place: int) -> None:
-        left = np.ascontiguousarray(values).reshape(-1).view(np.uint8).data
-        try:
-            while left:  # A disk that is filling up takes a part, and raises the next time.
-                left = left[
-                    os.pwrite(self._file.fileno(), left, place + values.nbytes - len(left)) :
-                ]
-        except OSError as error:
-            raise LimitExceeded(
-                f"a scratch file cannot be written: {error.strerror}",
-                detail="It holds the work that does not fit in omics.memory_limit.",
-                hint="Free some space on the disk, or raise omics.memory_limit.",
-            ) from None
-
-    def read(self, target: NDArray[Any], place: int) -> NDArray[Any]:
-        os.preadv(self._file.fileno(), [target.data], place)
-        return target
-
-
 class ScratchMatrix:
     """Threads may read and write different rows at once. What is read may be a view."""
 
     def __init__(self, db: Database, n_rows: int, width: int, *, may_hold: bool = True) -> None:
         self.n_rows, self.width = n_rows, width
         fits = may_hold and 8 * n_rows * width <= db.spare_memory // 3
-        self._file = None if fits else ScratchFile(db)
+        self._file = None if fits else ScratchFile(db.scratch_file())
         self._held = np.empty((n_rows if fits else 0, width))
 
     def slices(self) -> Iterator[slice]:
@@ -92,7 +64,7 @@ class ScratchVectors:
         self._budget -= vector.nbytes
         if self._budget >= 0:
             return vector.__getitem__
-        file = self._file = self._file or ScratchFile(self._db)
+        file = self._file = self._file or ScratchFile(self._db.scratch_file())
         place, length, kind = self._end, len(vector), vector.dtype
         file.write(vector, place)
         self._end += vector.nbytes

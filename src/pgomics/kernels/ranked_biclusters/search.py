@@ -118,7 +118,7 @@ class _Search:
         for place in _significant_places(ranking):
             self.pool.append(before[place])
             taken.add(*before.candidates.footprints[place])
-        values = self.values.subset(self.genes)
+        values = self.values.subset(self.genes, check=self.workers.check)
         LargestBiclusters(
             values, self.limits, max_residue, taken, self.random, self.workers
         ).fill_to(self.top)

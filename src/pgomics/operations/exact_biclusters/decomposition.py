@@ -15,6 +15,7 @@ from pgomics.operations.exact_biclusters.rules import (
     BYTES_PER_LEVEL,
     fitted_grid,
     report_choice,
+    report_unstored,
     values_of,
 )
 from pgomics.operations.exact_biclusters.stored import BitmapWriter, StoredBitmaps
@@ -22,6 +23,7 @@ from pgomics.operations.matrix import Matrix
 from pgomics.sqlgen import bitmaps as sqlgen
 
 _MOST_BYTES_UNASKED = 2**26  # Past this, storing bitmaps costs a search more than it saves.
+_MOST_BYTES_PER_CELL = 64  # With a level for each cell, they would fill the disk.
 # Past both of these, quantizing the values again is faster than reading the bitmaps.
 _MOST_LEVELS_READ, _MOST_BYTES_READ = 16, 2**21
 
@@ -80,30 +82,31 @@ class Decomposition:
         values = values_of(self.matrix, self._missing)
         return quantize(values, fitted_grid(self.matrix, values, rule), self.storage)
 
-    def store(self, *, asked: bool = False) -> None:
-        """Keep the bitmaps for later calls, if the caller may."""
-        db = self._db
-        if self.id is not None or not db.can_write or not self.matrix.owned:
+    def store(self, *, needed: bool = False, asked: bool = False) -> None:
+        """Keep the bitmaps for later calls, if the caller may, and they are not too large."""
+        db, matrix = self._db, self.matrix
+        if self.id is not None or not db.can_write or not matrix.owned:
             return
-        writer = BitmapWriter(self.matrix, self.quantized)
-        if asked:
-            self._require_memory(writer.bytes_to_store, "decomposing")
-        elif not writer.are_within(_MOST_BYTES_UNASKED):
-            return
-        if writer.bytes_to_store <= (free := db.memory_limit - self.n_bytes):
+        most = _MOST_BYTES_UNASKED
+        if needed or asked:
+            most = max(db.memory_limit, _MOST_BYTES_PER_CELL * matrix.n_genes * matrix.n_samples)
+        writer, free = BitmapWriter(matrix, self.quantized), db.memory_limit - self.n_bytes
+        if writer.are_within(most) and writer.bytes_to_store <= free:
             self.id = writer.store(self._request, self._missing, free, asked=asked)
+        elif asked:
+            report_unstored(matrix, "has too many bitmaps for omics.memory_limit")
 
     def source(self) -> Source:
         db = self._db
-        self.store()
+        self.store(needed=True)
         if self.id is not None:
             # Others may remove old bitmaps, but not from our snapshot; ours they cannot see yet.
             return Source(sqlgen.stored_matrices(self.id), db.query if self._stored else db.execute)
         writer = BitmapWriter(self.matrix, self.quantized)
-        self._require_memory(writer.bytes_to_pass, "passing the bitmaps of")
+        db.require_memory(
+            self.n_bytes + writer.bytes_to_pass,
+            f'passing the bitmaps of dataset "{self.matrix.name}"',
+            "Or take fewer genes or levels.",
+        )
         parameters = writer.as_parameters()
         return Source(sqlgen.given_matrices(), lambda sql: db.query(sql, *parameters))
-
-    def _require_memory(self, n_bytes: int, doing: str) -> None:
-        purpose = f'{doing} dataset "{self.matrix.name}"'
-        self._db.require_memory(self.n_bytes + n_bytes, purpose, "Or take fewer genes or levels.")

@@ -13,11 +13,12 @@ from pgomics.operations.exact_biclusters.rules import (
     Quantiles,
     choose_rule,
     fitted_grid,
+    report_unstored,
     values_of,
 )
 from pgomics.operations.matrix import open_matrix
 
-# The levels of a cell both ways, and the copies of the bitmaps of the fullest level.
+# Of the limit. A larger matrix is only counted, which needs neither scratch files nor Numba.
 _BYTES_PER_STORED_CELL = 12
 
 
@@ -42,7 +43,7 @@ def quantize(
         values = values_of(matrix, missing)
         found = count_levels(values, fitted_grid(matrix, values, rule))
         reason = "is distributed" if matrix.distributed else "is large for omics.memory_limit"
-        db.notice(f'no bitmaps are stored, since dataset "{matrix.name}" {reason}')
+        report_unstored(matrix, reason)
     else:
         # It imports Numba, which the rest of this module does without.
         from pgomics.operations.exact_biclusters.decomposition import Decomposition

@@ -69,3 +69,7 @@ def report_choice(matrix: Matrix, asked: Rule, chosen: Rule) -> None:
             f'dataset "{matrix.name}" is quantized with {chosen.method} => {amount}',
             hint="Pass levels, width, quantiles or discrete to choose otherwise.",
         )
+
+
+def report_unstored(matrix: Matrix, reason: str) -> None:
+    matrix.db.notice(f'no bitmaps are stored, since dataset "{matrix.name}" {reason}')

@@ -161,12 +161,24 @@ class StableBiclusters(_Request):
     _default_method = "fine"
 
     def __iter__(self) -> Batches:
-        from pgomics.kernels.exact_biclusters.stability import staying_genes
-
         if self.scope == "gene" and self.width is None:
             raise InvalidArgument(
                 'with scope "gene", only a width can be varied', hint="Pass width, not levels."
             )
+        if parts := self._persisting():
+            biclusters, residues, sizes = zip(*parts, strict=True)
+            stable, n_found = Biclusters.join(biclusters), np.concatenate(sizes)
+            yield from self.rows(
+                stable,
+                residue=np.concatenate(residues),
+                stability=stable.genes.sizes / n_found,
+                n_genes_found=n_found,
+            )
+
+    def _persisting(self) -> list[tuple[Biclusters, Floats, Integers]]:
+        """In parts: what stays of the biclusters, its residues, and the genes that they had."""
+        from pgomics.kernels.exact_biclusters.stability import staying_genes
+
         budget = Budget.of(self.matrix, listing=True)
         decomposition = Decomposition(self.matrix, self.rule(), self.missing, budget.sheets)
         decomposition.store()
@@ -189,15 +201,7 @@ class StableBiclusters(_Request):
             return after.take(kept[valid]), residues[valid], sizes_before[kept[valid]]
 
         chunks = found.in_steps(np.arange(found.size), _POSITIONS_PER_BATCH // 4)
-        if parts := self.db.workers.map(persisting, chunks):
-            biclusters, residues, sizes = zip(*parts, strict=True)
-            stable, n_found = Biclusters.join(biclusters), np.concatenate(sizes)
-            yield from self.rows(
-                stable,
-                residue=np.concatenate(residues),
-                stability=stable.genes.sizes / n_found,
-                n_genes_found=n_found,
-            )
+        return budget.workers.map(persisting, chunks)
 
     def _other_rules(self, decomposition: Decomposition) -> list[Rule]:
         rule, width = decomposition.levels.rule, decomposition.levels.width
