@@ -70,7 +70,6 @@ CREATE UNLOGGED TABLE omics_store.part_request (
     digest  text NOT NULL,
     request bytea NOT NULL
 );
-ALTER TABLE omics_store.part_request ALTER request SET STORAGE EXTERNAL;
 CALL omics_sealed.attach('omics_store.part_request', 'part', 'omics_store.part');
 """
 

@@ -4,11 +4,21 @@
 
 -- On a shard --
 
+-- A request stays in memory until it is answered, since storing a long one takes longer than
+-- sending it. Its row only says that the role may ask about this part.
+CREATE OR REPLACE FUNCTION omics_sealed.hold_request() RETURNS trigger
+LANGUAGE plpython3u SET search_path = pg_catalog, pg_temp AS $$
+GD["pgomics request"], TD["new"]["request"] = TD["new"]["request"], b""
+return "MODIFY"
+$$;
+CREATE OR REPLACE TRIGGER hold BEFORE INSERT ON omics_store.part_request
+FOR EACH ROW EXECUTE FUNCTION omics_sealed.hold_request();
+
 CREATE OR REPLACE FUNCTION omics_internal.answer_coordinator() RETURNS bytea
 LANGUAGE plpython3u STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 plpy.execute("SELECT omics_internal.load_code()")
 from pgomics.backend.entry import answer_coordinator
-return answer_coordinator()
+return answer_coordinator(GD.pop("pgomics request", b""))
 $$;
 
 CREATE OR REPLACE VIEW omics_internal.part_answer WITH (security_invoker) AS

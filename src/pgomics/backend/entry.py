@@ -64,11 +64,11 @@ def _run(
         yield [None, *((part or "").replace("\0", "").encode(errors="replace") for part in parts)]
 
 
-def answer_coordinator() -> bytes:
+def answer_coordinator(request: bytes) -> bytes:
     from pgomics.operations.shards.serving import answer
 
     try:
-        return answer(BackendDatabase(""))
+        return answer(BackendDatabase(""), request)
     except PgomicsError as error:
         notes = {name: getattr(error, name) for name in ("detail", "hint", "sqlstate")}
         plpy.error(error.message, **{name: note for name, note in notes.items() if note})

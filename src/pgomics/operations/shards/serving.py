@@ -10,31 +10,29 @@ from pgomics.operations.blocks import PART, Base, StoredGenes
 from pgomics.operations.database import Database, Row
 
 
-def answer(db: Database) -> bytes:
+def answer(db: Database, request: bytes) -> bytes:
     asked = db.execute(
         """DELETE FROM omics_store.part_request AS r
-           RETURNING part::text, shard, request,
+           RETURNING part::text, shard,
                      (SELECT p.base::text FROM omics_store.part AS p WHERE p.id = r.part),
                      digest = (SELECT digest FROM omics_internal.installation) AS same_release"""
     )
-    if len(asked) != 1:
+    if len(asked) != 1 or not request:
         raise NotFound("no coordinator has made a request")
     try:
-        return _run(db, asked[0])
+        return _run(db, asked[0], request)
     except PgomicsError as error:
         error.message = f'on shard "{asked[0]["shard"]}": {error.message}'
         raise
 
 
-def _run(db: Database, asked: Row) -> bytes:
+def _run(db: Database, asked: Row, request: bytes) -> bytes:
     if not asked["same_release"]:
         raise ServerError(
             "pgomics is of another release than on the coordinator",
             hint="Run pgomics install --url URL on both.",
         )
-    (threads, memory), genes, n_samples, base, width, task, steps, arguments = from_bytes(
-        asked["request"]
-    )
+    (threads, memory), genes, n_samples, base, width, task, steps, arguments = from_bytes(request)
     genes = range(*genes) if isinstance(genes, list) else genes
     base = base and Base(asked["base"], *base)
     stored = StoredGenes(db, PART, asked["part"], n_samples, "its part of the dataset", base)
