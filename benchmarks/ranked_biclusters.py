@@ -200,7 +200,7 @@ def many_genes(bench):
 
 
 def past_a_gigabyte(bench):
-    small_limit(bench, (450_000, 300), 1024)
+    small_limit(bench, (420_000, 300), 1024)
 
 
 if __name__ == "__main__":

@@ -47,9 +47,9 @@ class Storage:
         self.budget, self.open_file, self.taken = budget, open_file, 0
         self._lock = RLock()
 
-    def take(self, n_bytes: int, leaving: int) -> bool:
+    def take(self, n_bytes: int, extra: int) -> bool:
         with self._lock:
-            fits = n_bytes <= max(self.budget - self.taken - leaving, _TOO_SMALL_FOR_A_FILE)
+            fits = n_bytes <= max(max(self.budget - self.taken, 0) + extra, _TOO_SMALL_FOR_A_FILE)
             self.taken += n_bytes * fits
             return fits
 
@@ -59,20 +59,20 @@ class Storage:
 
 
 class Sheet:
-    """An array of zeros, in memory if the storage then has `leaving` bytes left.
+    """An array of zeros, in memory if it fits the storage's budget with `extra` bytes added.
 
     Threads may read and write different rows at once. A slice that is read may be a view.
     """
 
     def __init__(
-        self, storage: Storage, shape: tuple[int, ...], dtype: DTypeLike, *, leaving: int = 0
+        self, storage: Storage, shape: tuple[int, ...], dtype: DTypeLike, *, extra: int = 0
     ) -> None:
         self.storage, self.shape, self.dtype = storage, shape, np.dtype(dtype)
         self._width = math.prod(shape[1:])
         self._row_bytes = self._width * self.dtype.itemsize
         self._held: Array = np.empty(0)
         self._file: ScratchFile | None = None
-        if storage.take(len(self) * self._row_bytes, leaving):
+        if storage.take(len(self) * self._row_bytes, extra):
             self._held = np.zeros(shape, dtype)
         else:
             self._file = ScratchFile(storage.open_file())
@@ -136,10 +136,14 @@ class Sheet:
         return subset
 
     def mapped(
-        self, make: Callable[[slice, Array], Array], dtype: DTypeLike, workers: Workers
+        self,
+        make: Callable[[slice, Array], Array],
+        dtype: DTypeLike,
+        workers: Workers,
+        extra: int = 0,
     ) -> "Sheet":
         """A sheet of the same shape, with what `make` gives for each slice and its values."""
-        made = Sheet(self.storage, self.shape, dtype)
+        made = Sheet(self.storage, self.shape, dtype, extra=extra)
         workers.map(lambda rows: made.__setitem__(rows, make(rows, self[rows])), self.slices())
         return made
 

@@ -55,7 +55,7 @@ BACKGROUND_TYPE = f"Tuple(({', '.join(map(lines_of, ['f4'] * 4 + ['u1']))}, f8[:
 def read_values(rows: Rows, storage: Storage) -> tuple[Sheet, Integers]:
     """The matrix, and its genes with two different values: shuffling any other changes nothing."""
     n_genes, n_samples = rows.shape
-    values = Sheet(storage, rows.shape, np.float64, leaving=_BYTES_PER_CELL * n_genes * n_samples)
+    values = Sheet(storage, rows.shape, np.float64, extra=-_BYTES_PER_CELL * n_genes * n_samples)
     varies = np.empty(n_genes, np.bool_)
 
     def keep(block: Block) -> None:

@@ -10,7 +10,7 @@ from pgomics.kernels.ranked_biclusters.candidates import Pattern, Seed
 from pgomics.kernels.ranked_biclusters.chains import EXACT_KEYS, TOLERANT_KEYS, Key, chain_seeds
 from pgomics.kernels.ranked_biclusters.coexpression import partner_seeds, without_leading_components
 from pgomics.kernels.ranked_biclusters.footprints import Candidates, Footprints
-from pgomics.kernels.ranked_biclusters.memory import beam_cells
+from pgomics.kernels.ranked_biclusters.memory import beam_cells, bytes_for_beam
 from pgomics.kernels.ranked_biclusters.refinement import Refiner
 from pgomics.kernels.ranked_biclusters.signatures import FEATURE, as_features, signature_seeds
 from pgomics.kernels.sheets import Sheet
@@ -93,7 +93,8 @@ class Explorer:
         def in_the_open(rows: slice, z: Floats32) -> Floats32:
             return np.where(self._hidden[rows], np.float32(np.nan), z * sd[rows])
 
-        values = self._z.mapped(in_the_open, np.float32, self._workers)
+        extra = bytes_for_beam(*self._z.shape)
+        values = self._z.mapped(in_the_open, np.float32, self._workers, extra)
         correlated = self._refiner.strictness.correlated
         budget = beam_cells(*values.shape) // (3 if correlated else 1)
         return [

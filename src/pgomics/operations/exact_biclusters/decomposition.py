@@ -91,7 +91,10 @@ class Decomposition:
         if needed or asked:
             most = max(db.memory_limit, _MOST_BYTES_PER_CELL * matrix.n_genes * matrix.n_samples)
         writer, free = BitmapWriter(matrix, self.quantized), db.memory_limit - self.n_bytes
-        if writer.are_within(most) and writer.bytes_to_store <= free:
+        within = writer.are_within(most)
+        if within and needed:
+            self._require_memory(writer.bytes_to_store, "storing")
+        if within and writer.bytes_to_store <= free:
             self.id = writer.store(self._request, self._missing, free, asked=asked)
         elif asked:
             report_unstored(matrix, "has too many bitmaps for omics.memory_limit")
@@ -103,10 +106,10 @@ class Decomposition:
             # Others may remove old bitmaps, but not from our snapshot; ours they cannot see yet.
             return Source(sqlgen.stored_matrices(self.id), db.query if self._stored else db.execute)
         writer = BitmapWriter(self.matrix, self.quantized)
-        db.require_memory(
-            self.n_bytes + writer.bytes_to_pass,
-            f'passing the bitmaps of dataset "{self.matrix.name}"',
-            "Or take fewer genes or levels.",
-        )
+        self._require_memory(writer.bytes_to_pass, "passing")
         parameters = writer.as_parameters()
         return Source(sqlgen.given_matrices(), lambda sql: db.query(sql, *parameters))
+
+    def _require_memory(self, n_bytes: int, doing: str) -> None:
+        purpose = f'{doing} the bitmaps of dataset "{self.matrix.name}"'
+        self._db.require_memory(self.n_bytes + n_bytes, purpose, "Or use the kernel's search.")

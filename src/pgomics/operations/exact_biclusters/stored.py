@@ -20,8 +20,8 @@ from pgomics.sqlgen import bitmaps as sqlgen
 
 KEPT_PER_DATASET = 8
 _BYTES_PER_STATEMENT = 2**22
-# Of a bitmap on its way into a row: in Python, as a parameter, as text, and as bits twice.
-_COPIES = 8
+# Of a bitmap on its way into a row: in Python, as a parameter, as text, and as bits.
+_COPIES = 12
 
 
 class BitmapWriter:
@@ -54,7 +54,7 @@ class BitmapWriter:
             return None
         details = levels.lower, levels.upper, levels.centroids, levels.n_cells
         per_statement = min(_BYTES_PER_STATEMENT, n_bytes // (4 * _COPIES))
-        for some in self._runs(slice(0, len(levels)), n_bytes // 4):
+        for some in self._runs(slice(0, len(levels)), (n_bytes - self.bytes_to_store) // 4):
             sides = self._decompose(some)
             for few in self._runs(some, per_statement):
                 parameters = *self._parameters(sides, some.start, few), added[0]["id"]
