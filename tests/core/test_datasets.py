@@ -112,3 +112,17 @@ def test_rows_changed_by_hand_are_refused(db, store, change):
     db.sql(f"UPDATE omics_store.expression SET {change} WHERE version = %s", [version])
     with pytest.raises(pgomics.InvalidData, match="do not match its shape"):
         dataset.to_pandas()
+
+
+def test_a_few_genes_are_found_without_fetching_all_the_names(either_db, store):
+    names = [f"gene {(7 * i) % 500}" for i in range(500)]
+    dataset = store(np.eye(500, 3), names, on=either_db)
+    dataset.annotate_genes(pd.DataFrame({"gene": names[3:5], "symbol": "TP53"}))
+    with either_db._session.database() as db:
+        matrix = open_matrix(db, dataset.name)
+        assert matrix.gene_positions([names[499], names[0], names[499]]).tolist() == [499, 0]
+        assert matrix.gene_names(np.array([9, 2, 9])) == [names[9], names[2], names[9]]
+        assert "genes" not in vars(matrix)
+        assert matrix.gene_positions([names[8], "TP53"]).tolist() == [8, 3, 4]
+    with pytest.raises(pgomics.NotFound, match='no gene "gene"'):
+        dataset.neighbors("gene")

@@ -16,7 +16,7 @@ from pgomics.errors import (
     quoted_list,
 )
 from pgomics.kernels.arrays import Block, Floats, Integers
-from pgomics.kernels.rows import Rows, is_every
+from pgomics.kernels.rows import Rows, is_every, is_every
 from pgomics.kernels.summary import Moments
 from pgomics.operations.blocks import DISTRIBUTED, LOCAL, Base, StoredGenes, damaged
 from pgomics.operations.database import Database
@@ -25,6 +25,7 @@ from pgomics.sqlgen.storage import stored_rows
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR
 
 SYMBOL = "symbol"
+_NAMES_PER_LOOK_UP = 40
 
 
 class Statistics(NamedTuple):
@@ -168,7 +169,7 @@ class Matrix:
 
     def gene_positions(self, names: Sequence[str]) -> Integers:
         """Each gene once, in the order given. A symbol stands for all the genes that have it."""
-        by_name = dict(zip(self.genes, range(self.n_genes), strict=True))
+        by_name = self._find_genes(names)
         unknown = [n for n in names if n not in by_name and n not in self.genes_by_symbol]
         if unknown:
             raise self._unknown("gene", unknown, [*self.genes, *self.genes_by_symbol])
@@ -177,15 +178,23 @@ class Matrix:
 
     def gene_position(self, name: str) -> int:
         """The one gene with this name, or else with this symbol."""
-        if name in self.genes:
-            return self.genes.index(name)
         positions = self.gene_positions([name])
         if len(positions) > 1:
             raise InvalidArgument(
                 f'symbol "{name}" stands for {len(positions)} genes of dataset "{self.name}"',
-                hint=f"Name one of {quoted_list(self.genes[p] for p in positions)}.",
+                hint=f"Name one of {quoted_list(self.gene_names(positions))}.",
             )
         return int(positions[0])
+
+    def gene_names(self, positions: Integers) -> list[str]:
+        if is_every(positions, self.n_genes):
+            return self.genes
+        if not self._are_few(len(positions)):
+            return [self.genes[position] for position in positions.tolist()]
+        name_of = {p: gene for gene, p in self._look_up("position", (positions + 1).astype("i4"))}
+        if len(name_of) < len(set(positions.tolist())):
+            raise damaged(self._label)
+        return [name_of[position] for position in positions.tolist()]
 
     def sample_positions(self, names: Sequence[str]) -> Integers:
         """Each sample once, in the order given."""
@@ -206,6 +215,26 @@ class Matrix:
     @property
     def _label(self) -> str:
         return f'dataset "{self.name}"'
+
+    def _are_few(self, count: int) -> bool:
+        """Whether the index finds so many genes sooner than all the names can be fetched."""
+        return "genes" not in vars(self) and count * _NAMES_PER_LOOK_UP < self.n_genes
+
+    def _find_genes(self, names: Sequence[str]) -> dict[str, int]:
+        """The positions of these genes, and perhaps of others."""
+        if self._are_few(len(names)):
+            return dict(self._look_up("gene", list(names)))
+        return dict(zip(self.genes, range(self.n_genes), strict=True))
+
+    def _look_up(self, column: str, wanted: object) -> list[tuple[str, int]]:
+        rows = self.db.query(
+            f"""SELECT e.gene, e.position - 1 AS position FROM unnest($2) AS wanted, LATERAL (
+                    SELECT gene, position FROM omics_store.expression
+                    WHERE version = $1 AND {column} = wanted OFFSET 0) AS e
+                WHERE e.position BETWEEN 1 AND $3""",
+            *(self.version, wanted, self.n_genes),
+        )
+        return [(row["gene"], row["position"]) for row in rows]
 
     def _names(self, axis: str, count: int) -> list[str]:
         self.db.require_memory(count * BYTES_PER_NAME, f"naming the {axis} of {self._label}")

@@ -40,10 +40,9 @@ class Selection:
 
     @cached_property
     def names(self) -> list[str]:
-        names = self.matrix.genes if self.axis == "genes" else self.matrix.samples
-        if is_every(self.positions, len(names)):
-            return names
-        return [names[position] for position in self.positions.tolist()]
+        if self.axis == "genes":
+            return self.matrix.gene_names(self.genes)
+        return [self.matrix.samples[position] for position in self.samples.tolist()]
 
     @property
     def observations(self) -> list[str]:

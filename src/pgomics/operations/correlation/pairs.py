@@ -118,7 +118,7 @@ def neighbors(
             f" in {len(values)} samples, and min_n is {criteria.min_n}"
         )
     yield {
-        "gene": [matrix.genes[partner] for partner in best.b.tolist()],
+        "gene": matrix.gene_names(best.b),
         "r": best.results[R],
         "n": best.results[N],
         "p": p_values(best.results, method),

@@ -99,7 +99,7 @@ def bicluster_functions(
     universe = _universe_of(stored, collection, collection_owner, match, min_size, max_size)
     table: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for _, genes, samples in stored:
-        names = [stored.matrix.genes[gene] for gene in genes.tolist()]
+        names = stored.matrix.gene_names(genes)
         table[len(samples)][_class_of(universe, names)] += 1
     for n_samples, counts in sorted(table.items()):
         by_class = {name: counts[name] for name in _CLASSES}

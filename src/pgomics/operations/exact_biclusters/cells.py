@@ -42,7 +42,7 @@ def bicluster_cells(
     for values, residues in residue.with_residues(cells):
         own, rows = np.split(rows, [len(values)])
         yield {
-            "gene": Names(np.repeat(own, len(columns)), matrix.genes),
+            "gene": Names(np.arange(len(own)).repeat(len(columns)), matrix.gene_names(own)),
             "sample": Names(np.tile(columns, len(own)), matrix.samples),
             "value": values.ravel(),
             "residue": residues.ravel(),

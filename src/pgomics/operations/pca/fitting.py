@@ -138,7 +138,7 @@ def _report_rank(db: Database, k: int | None, found: Decomposition) -> None:
 
 
 def _align(chosen: Input, found: Decomposition, reference: Model) -> None:
-    here, there = reference.match([chosen.matrix.genes[p] for p in chosen.genes])
+    here, there = reference.match(chosen.matrix.gene_names(chosen.genes))
     if not len(here):
         raise InvalidArgument(
             f'model "{reference.name}" shares no gene with dataset "{chosen.matrix.name}"',

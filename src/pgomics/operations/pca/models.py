@@ -199,7 +199,7 @@ def _store_genes(model: int, chosen: Input) -> None:
     copy = """UPDATE omics_store.model AS m SET genes = v.genes FROM omics_store.version AS v
               WHERE m.id = $1 AND v.id = m.version RETURNING m.id"""
     if chosen.selection is not None or not matrix.db.execute(copy, model):
-        genes = [matrix.genes[position] for position in chosen.genes.tolist()]
+        genes = matrix.gene_names(chosen.genes)
         matrix.db.execute("UPDATE omics_store.model SET genes = $2 WHERE id = $1", model, genes)
 
 

@@ -26,7 +26,7 @@ class Table:
     def __init__(self, matrix: Matrix, samples: Integers, genes: Integers | None = None) -> None:
         self.db = matrix.db
         self.name = matrix.name
-        self.genes = matrix.genes if genes is None else [matrix.genes[p] for p in genes]
+        self.genes = matrix.genes if genes is None else matrix.gene_names(genes)
         self.samples = [matrix.samples[position] for position in samples]
         self.steps: list[Step] = []
         self.cells = ScratchMatrix(self.db, len(self.genes), len(samples))
