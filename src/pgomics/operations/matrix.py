@@ -16,7 +16,7 @@ from pgomics.errors import (
     quoted_list,
 )
 from pgomics.kernels.arrays import Block, Floats, Integers
-from pgomics.kernels.rows import Rows, is_every, is_every
+from pgomics.kernels.rows import Rows, is_every
 from pgomics.kernels.summary import Moments
 from pgomics.operations.blocks import DISTRIBUTED, LOCAL, Base, StoredGenes, damaged
 from pgomics.operations.database import Database

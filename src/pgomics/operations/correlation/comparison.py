@@ -9,7 +9,7 @@ from pgomics.errors import InvalidArgument, InvalidData, quoted_list
 from pgomics.kernels.arrays import Floats, Integers
 from pgomics.kernels.correlation.methods import FEWEST_SAMPLES
 from pgomics.kernels.correlation.sweep import BYTES_PER_CELL, Pairs, Variables
-from pgomics.kernels.rows import Rows, is_every
+from pgomics.kernels.rows import Rows
 from pgomics.operations.arguments import Axis
 from pgomics.operations.matrix import Matrix
 
