@@ -18,7 +18,7 @@ class ScratchFile:
         weakref.finalize(self, file.close)
 
     def write(self, values: NDArray[Any], place: int) -> None:
-        left = np.ascontiguousarray(values).reshape(-1).view(np.uint8).data
+        left = _bytes_of(np.ascontiguousarray(values))
         try:
             while left:  # A disk that is filling up takes a part, and raises the next time.
                 left = left[os.pwrite(self.descriptor, left, place + values.nbytes - len(left)) :]
@@ -30,5 +30,14 @@ class ScratchFile:
             ) from None
 
     def read(self, target: NDArray[Any], place: int) -> NDArray[Any]:
-        os.preadv(self.descriptor, [target.data], place)
+        """Fills a contiguous `target`."""
+        done = os.preadv(self.descriptor, [target.data], place)
+        while done < target.nbytes:  # One call gives 2 GB at most.
+            if not (more := os.preadv(self.descriptor, [_bytes_of(target)[done:]], place + done)):
+                raise EOFError("a scratch file is shorter than what was put in it")
+            done += more
         return target
+
+
+def _bytes_of(values: NDArray[Any]) -> memoryview:
+    return values.reshape(-1).view(np.uint8).data

@@ -10,11 +10,11 @@ from pgomics.kernels.arrays import Block, Floats, Integers
 from pgomics.operations.database import Database
 
 # A block and its copies on the way out of PostgreSQL stay in the processor's cache.
-_BLOCK_BYTES = 2**20
+BLOCK_CELLS = 2**17
 
 
 def block_height(n_samples: int) -> int:
-    return max(1, _BLOCK_BYTES // (8 * n_samples))
+    return max(1, BLOCK_CELLS // n_samples)
 
 
 class GeneTable(NamedTuple):

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from pgomics.kernels.arrays import Block, Floats, Integers
 from pgomics.kernels.rows import Rows
 from pgomics.kernels.scratch_file import ScratchFile
-from pgomics.operations.blocks import block_height
+from pgomics.kernels.sheets import Sheet, Storage
+from pgomics.operations.blocks import BLOCK_CELLS
 from pgomics.operations.database import Database
 
 # Gives a range of a vector that was put aside. Any thread may call it.
@@ -18,37 +19,23 @@ Kept = Callable[[slice], NDArray[Any]]
 _SPOOLED_BLOCK_BYTES = 16 * 2**20
 
 
-class ScratchMatrix:
-    """Threads may read and write different rows at once. What is read may be a view."""
+class ScratchMatrix(Sheet):
+    """A sheet of numbers with a budget of its own."""
 
     def __init__(self, db: Database, n_rows: int, width: int, *, may_hold: bool = True) -> None:
-        self.n_rows, self.width = n_rows, width
-        fits = may_hold and 8 * n_rows * width <= db.spare_memory // 3
-        self._file = None if fits else ScratchFile(db.scratch_file())
-        self._held = np.empty((n_rows if fits else 0, width))
+        storage = Storage(db.spare_memory // 3 if may_hold else 0, db.scratch_file)
+        super().__init__(storage, (n_rows, width), np.float64)
 
-    def slices(self) -> Iterator[slice]:
-        height = block_height(self.width)
-        return (slice(s, min(s + height, self.n_rows)) for s in range(0, self.n_rows, height))
-
-    def __getitem__(self, rows: slice) -> Floats:
-        if self._file is None:
-            return self._held[rows]
-        values = np.empty((rows.stop - rows.start, self.width))
-        return self._file.read(values, 8 * self.width * rows.start)
-
-    def __setitem__(self, rows: slice, values: Floats) -> None:
-        if self._file is None:
-            self._held[rows] = values
-        else:
-            self._file.write(values, 8 * self.width * rows.start)
+    def slices(self, n_cells: int = BLOCK_CELLS) -> list[slice]:
+        return super().slices(n_cells)
 
     def take(self, rows: Integers) -> Floats:
+        """Without Numba, whose import would take more memory than a small limit allows."""
         if self._file is None:
-            return self._held[rows]
-        values = np.empty((len(rows), self.width))
+            return super().take(rows)
+        values = np.empty((len(rows), self._width))
         for target, row in zip(values, rows.tolist(), strict=True):
-            self._file.read(target, 8 * self.width * row)
+            self._file.read(target, row * self._row_bytes)
         return values
 
 

@@ -109,25 +109,26 @@ def _impute_mean(table: Table, step: Step) -> None:
 
 def _impute_knn(table: Table, step: Step) -> None:
     db, given, moments = table.db, table.cells, table.moments()
-    gapped = np.flatnonzero(moments.n < given.width)
+    n_genes, n_samples = given.shape
+    gapped = np.flatnonzero(moments.n < n_samples)
     if not len(gapped):
         return
     # One of the values, so that the distances between counts are exact, and ties are ties.
     center = float(np.sort(moments.max)[np.count_nonzero(moments.n) // 2])
-    terms = ScratchMatrix(db, given.n_rows, 3 * given.width)
+    terms = ScratchMatrix(db, n_genes, 3 * n_samples)
     db.workers.map(
         lambda rows: terms.__setitem__(rows, impute.distance_terms(given[rows], center)),
         terms.slices(),
     )
     # A filled cell must not serve as another gene's donor, so they go into a copy.
     table.rebuild(table.genes, given.__getitem__)
-    fitting = db.spare_memory // 4 // db.workers.threads // (8 * given.n_rows + 80 * given.width)
-    size = max(1, min(fitting, _GENES_PER_TASK, _PRODUCTS_PER_TASK // (given.n_rows * given.width)))
+    fitting = db.spare_memory // 4 // db.workers.threads // (8 * n_genes + 80 * n_samples)
+    size = max(1, min(fitting, _GENES_PER_TASK, _PRODUCTS_PER_TASK // (n_genes * n_samples)))
 
     def fill(start: int) -> int:
         genes = gapped[start : start + size]
         others = ((rows, terms[rows]) for rows in terms.slices())
-        distances = impute.distances(terms.take(genes), others, given.n_rows)
+        distances = impute.distances(terms.take(genes), others, n_genes)
         for row, gene, distance in zip(genes.tolist(), given.take(genes), distances, strict=True):
             impute.fill_from_nearest(gene, distance, step["k"], given.take)
             table.cells[row : row + 1] = gene
