@@ -5,7 +5,6 @@ is read into small buffers and never mapped, since mapped pages would count as t
 """
 
 import math
-import os
 import tempfile
 from collections.abc import Callable, Iterator
 from threading import RLock
@@ -76,7 +75,7 @@ class Sheet:
             self._held = np.zeros(shape, dtype)
         else:
             self._file = ScratchFile(storage.open_file())
-            os.ftruncate(self._file.descriptor, len(self) * self._row_bytes)
+            self._file.write(np.zeros(1, np.uint8), len(self) * self._row_bytes)  # Zeros up to it.
 
     def __del__(self) -> None:
         self.storage.give_back(self._held.nbytes)
