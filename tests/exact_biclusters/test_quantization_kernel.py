@@ -80,6 +80,14 @@ def test_outliers_do_not_ruin_the_default(values, outlier):
     assert len(counts) < 30
 
 
+def test_the_default_is_discrete_only_if_all_values_are_few():
+    values = np.zeros((4000, 10))
+    values[5, 3] = 2
+    assert quantize(values, Rule("default")).levels.rule.method == "discrete"
+    values.flat[1:1000:3] = np.arange(333)  # Between the cells that are looked at first.
+    assert quantize(values, Rule("default")).levels.rule.method == "width"
+
+
 @pytest.mark.parametrize("scope", ["matrix", "gene"])
 @pytest.mark.parametrize("rule", [("levels", 3), ("width", 1), ("quantiles", 3), ("coarse", None)])
 def test_flat_and_empty_matrices(rule, scope):

@@ -95,6 +95,16 @@ def test_larger_minimum_sizes_only_filter_when_both_sides_pass_64(pattern):
     assert max(len(samples) for _, samples in strict) == 66
 
 
+@pytest.mark.parametrize("pattern", PATTERNS[:4])
+def test_a_nearly_flat_matrix_is_split_without_trying_every_set_of_samples(pattern):
+    values = np.ones((300, 40))
+    values[np.arange(8), np.arange(8) * 5] = 2
+    matrix, goal = discrete(values, pattern), Goal(SHAPES[pattern], 100, 2)
+    expected = as_tuples(find(matrix, goal))
+    assert len(expected) == 2**8
+    assert as_tuples(find(matrix, goal, threads=2, n_bytes=20_000)) == expected
+
+
 def test_residues_follow_equation_30_under_a_large_offset(no_memory):
     values = np.random.default_rng(3).normal(size=(30, 6)) + 1e9
     found = find(quantize(values, Rule("levels", 4)), Goal(SHAPES["additive"], 1, 1))

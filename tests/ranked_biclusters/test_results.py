@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from pgomics.errors import AlreadyExists, InvalidData, NotFound, PermissionDenied
+from pgomics.operations.ranked_biclusters.results import open_result
 from tests.ranked_biclusters.planted import plant
 
 VALUES, TRUTH = plant("shift_scale", (60, 24), (12, 8), 2)
@@ -122,3 +123,14 @@ def test_a_batch_effect_shows_as_one(db, store, n_in_batch):
     dataset.bicluster(top=1, result="batches", replace=True)
     found = db.bicluster_associations("batches")
     assert set(found.query("fdr < 0.001")["annotation"]) == {"batch"}
+
+
+def test_large_biclusters_are_written_and_read_in_batches(db, store):
+    random = np.random.default_rng(0)
+    dataset = store(random.normal(size=(6000, 4)))
+    genes = [[f"g{i}" for i in random.permutation(6000)[:5000]] for _ in range(50)]
+    frame = pd.DataFrame({"genes": genes, "samples": [["s0", "s1"]] * 50})
+    dataset.store_biclusters(frame, "large")
+    with db._session.database() as database:
+        read = [[f"g{i}" for i in one.genes] for one in open_result(database, "large", None)]
+    assert read == genes

@@ -3,7 +3,6 @@
 Bits are in the order of PostgreSQL's `bit varying`: the first is the top bit of the first byte.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from pgomics.kernels.arrays import Bytes, Integers, Integers32
 from pgomics.kernels.exact_biclusters.machine import count_bits, lowest_bit
 from pgomics.kernels.jit import kernel, readonly
-from pgomics.kernels.sheets import Sheet
+from pgomics.kernels.sheets import Check, Sheet
 
 _CELLS_PER_CALL = 2**19
 
@@ -24,7 +23,7 @@ class Bitmaps(NamedTuple):
     bits: Bytes
 
 
-def count_bitmaps(cells: Sheet, n_levels: int, check: Callable[[], None]) -> Integers:
+def count_bitmaps(cells: Sheet, n_levels: int, check: Check) -> Integers:
     """How many bitmaps each level has, for the rows of a matrix of levels."""
     counts = np.zeros(n_levels + 1, np.int64)
     last_line = np.full(n_levels + 1, -1)
@@ -34,7 +33,7 @@ def count_bitmaps(cells: Sheet, n_levels: int, check: Callable[[], None]) -> Int
     return counts[1:]
 
 
-def decompose(cells: Sheet, first: int, counts: Integers, check: Callable[[], None]) -> Bitmaps:
+def decompose(cells: Sheet, first: int, counts: Integers, check: Check) -> Bitmaps:
     """Equation 9 for genes × samples, and 10 for samples × genes, for some levels from `first`."""
     offsets = np.concatenate([[0], np.cumsum(counts)])
     lines = np.empty(offsets[-1], np.int32)

@@ -16,13 +16,13 @@ from pgomics.kernels.exact_biclusters import items
 from pgomics.kernels.exact_biclusters.items import NO_ANCHOR, NO_KEY, TABLE_FULL, Keying, Table
 from pgomics.kernels.exact_biclusters.patterns import Goal
 from pgomics.kernels.quantization.cells import Quantized
-from pgomics.kernels.sheets import IN_MEMORY, Lines, row_slices
+from pgomics.kernels.sheets import IN_MEMORY, Check, Lines, row_slices
 
 # Of a context and of the miner's arena for it, with room to enlarge that once.
 _BYTES_PER_ENTRY, _BYTES_PER_ROW, _BYTES_PER_ITEM, _BYTES_PER_SLOT = 28, 48, 80, 13
-_ANY_KEY = np.empty(0, np.int64)
 _MOST_BYTES = 2**34  # Entries are numbered in 32 bits.
 _CELLS_PER_CALL = 2**21
+_ANY_KEY = np.empty(0, np.int64)
 
 
 class Part(NamedTuple):
@@ -65,9 +65,7 @@ Task = Part | Branch | Context
 class Planner:
     """Takes a search's tasks a step nearer to contexts that need at most `n_bytes` each."""
 
-    def __init__(
-        self, matrix: Quantized, goal: Goal, n_bytes: int, check: Callable[[], None]
-    ) -> None:
+    def __init__(self, matrix: Quantized, goal: Goal, n_bytes: int, check: Check) -> None:
         self._levels, self._cells = matrix
         self._goal, self._n_bytes = goal, min(n_bytes, _MOST_BYTES)
         self._given = np.array(goal.genes, np.int32)
@@ -100,10 +98,8 @@ class Planner:
         part, wanted = task, _ANY_KEY
         if len(self._given):
             wanted = yield from self._common_keys(part._replace(genes=self._given))
-            part, wanted = (
-                part._replace(samples=part.samples[wanted != NO_KEY]),
-                wanted[wanted != NO_KEY],
-            )
+            shared = wanted != NO_KEY
+            part, wanted = part._replace(samples=part.samples[shared]), wanted[shared]
         if len(part.path) + part.samples.searchsorted(part.bound) < self._goal.min_samples:
             return iter(())
         contexts = yield from self._contexts(part, wanted)
@@ -128,6 +124,7 @@ class Planner:
         return (child._replace(genes=part.genes[g]) for g in _groups(keys, self._goal.min_genes))
 
     def _split(self, part: Part) -> Generator[int, None, Iterator[Task]]:
+        """The bicluster of all its genes, if it has a path, and the branches below that."""
         if not part.path:
             return self._branches(part)
         common = (yield from self._common_keys(part)) != NO_KEY
@@ -179,16 +176,12 @@ class Planner:
         """A slot for each possible key if those are few, and else ever larger hash tables."""
         n_samples, n_genes = len(part.samples), len(part.genes)
         per_level = np.zeros(len(self._levels) + 1, np.int32)
-        rest = (
-            per_level,
-            np.empty((2, n_samples + 1), np.int64),
-            self._goal.min_samples - len(part.path),
-        )
+        scratch = np.empty((2, n_samples + 1), np.int64)
+        rest = per_level, scratch, self._goal.min_samples - len(part.path)
         most = self._n_bytes // (4 * _BYTES_PER_SLOT * max(n_samples, 1))
         if self._n_keys <= min(8 * n_genes + 256, most):
-            yield Table(
-                np.zeros((n_samples, self._n_keys), np.int32), np.empty((0, 0), np.int64), *rest
-            )
+            values = np.zeros((n_samples, self._n_keys), np.int32)
+            yield Table(values, np.empty((0, 0), np.int64), *rest)
             return
         most_bits = most.bit_length() - 1
         likely = min(2 * len(self._levels), n_genes).bit_length() + 1
@@ -214,9 +207,8 @@ class Planner:
 
     def _keys_at_last_sample(self, part: Part) -> Integers:
         if self._by_sample is None:
-            return self._keys(part._replace(samples=np.array(part.path[-1:])), self._cells.lines())[
-                :, 0
-            ]
+            last = part._replace(samples=np.array(part.path[-1:]))
+            return self._keys(last, self._cells.lines())[:, 0]
         # Two columns are read from a file faster than a row for each gene.
         pairs = self._by_sample.take(np.array([part.path[0], part.path[-1]])).T.copy()
         return self._keys(Part(part.genes, (0,), np.array([1]), 0), (pairs, IN_MEMORY))[:, 0]

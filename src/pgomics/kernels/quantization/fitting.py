@@ -1,12 +1,10 @@
 """Fits a rule to a matrix, and chooses one where none is given."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pgomics.errors import LimitExceeded
 from pgomics.kernels.arrays import Block, Floats
 from pgomics.kernels.portable import portable
 from pgomics.kernels.quantization.grid import Grid
@@ -66,8 +64,20 @@ class _OnScale:
 
 @portable
 def _extremes_of_part(rows: Rows) -> Floats:
+    return _of_each_block(rows, _extremes)
+
+
+@portable
+def _enough_distinct(rows: Rows) -> Floats:
+    """All distinct values if they are few, and else enough to show that they are not."""
+    return _of_each_block(
+        rows, lambda values: np.unique(values)[: _MOST_DISCRETE_INTEGERS + 1].copy()
+    )
+
+
+def _of_each_block(rows: Rows, choose: Callable[[Floats], Floats]) -> Floats:
     parts = [np.empty(0)]
-    rows.feed(lambda block: _extremes(present(block.values)), parts.append)
+    rows.feed(lambda block: choose(present(block.values)), parts.append)
     return np.concatenate(parts)
 
 
@@ -85,9 +95,9 @@ def _default_rule(values: Values, asked: Rule) -> Rule:
     # A few cells mostly show that there are many values, and spare the pass.
     few = np.unique(present(discrete.on_scale(some.ravel()[:: 1 + some.size // 2**14])))
     if asked.method == "default" and _are_few(few):
-        with suppress(LimitExceeded):
-            if _are_few(distinct_values(rows.then(_OnScale(discrete)), _MOST_DISCRETE_INTEGERS)):
-                return discrete
+        distinct = rows.then(_OnScale(discrete)).on_each_part(_enough_distinct)
+        if _are_few(np.unique(np.concatenate(distinct))):
+            return discrete
     sample = present(asked.on_scale(some))
     spread = _interquartile_range(sample) or _interquartile_range(np.unique(sample))
     width = float(f"{(spread if asked.method == 'coarse' else spread / 4):.2g}") or 1.0

@@ -35,7 +35,7 @@ class Collector:
         self._db, self.keep = decomposition.matrix.db, keep
         self._values = decomposition.values if self.needs_lists else None
         self._parts: list[Scored] = []
-        self.n_bytes = held + decomposition.n_bytes
+        self._decomposition, self._n_bytes = decomposition, held
 
     def score(self, found: Biclusters) -> Scored:
         """Work out the residues, and apply equation 34. Any thread may call it."""
@@ -55,8 +55,8 @@ class Collector:
             self.hold(n_bytes + _BYTES_PER_ROW * len(scored.residues))
 
     def hold(self, n_bytes: int) -> None:
-        self.n_bytes += n_bytes
-        if self.n_bytes > self._db.memory_limit:
+        self._n_bytes += n_bytes
+        if self._n_bytes + self._decomposition.n_bytes > self._db.memory_limit:
             raise self.too_large(self.count)
 
     def add_count(self, n_found: int) -> None:

@@ -17,7 +17,7 @@ from pgomics.operations.batches import Batches
 from pgomics.operations.database import Database
 from pgomics.operations.ranked_biclusters.results import open_result
 
-_BYTES_PER_TEST = 400
+_BYTES_PER_TEST, _BYTES_PER_CELL = 400, 32
 
 
 class _Test(NamedTuple):
@@ -43,10 +43,14 @@ def bicluster_associations(db: Database, *, result: str, owner: str | None) -> B
         )
     rows: list[tuple[object, ...]] = []
     for rank, genes, samples in stored:
-        db.require_memory(_BYTES_PER_TEST * len(rows), f'testing bicluster result "{result}"')
+        n_bytes = _BYTES_PER_TEST * len(rows) + _BYTES_PER_CELL * len(genes) * len(samples)
+        db.require_memory(n_bytes, f'testing bicluster result "{result}"')
         inside = np.isin(np.arange(matrix.n_samples), samples)
         profile = np.full(matrix.n_samples, np.nan)
-        profile[samples] = shared_profile(matrix.read(genes)[:, samples])
+        cells = np.empty((len(genes), len(samples)))
+        for block in matrix.blocks(genes):
+            cells[block.rows] = block.values[:, samples]
+        profile[samples] = shared_profile(cells)
         for annotation in annotations:
             tests = [*_membership(inside, annotation), *_profile(profile, annotation)]
             rows += [(rank, *test) for test in sorted(tests, key=lambda test: test.p)]

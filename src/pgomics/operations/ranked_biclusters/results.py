@@ -14,7 +14,8 @@ from pgomics.operations.matrix import Matrix, open_matrix
 from pgomics.operations.owned_names import drop_own, insert_own
 from pgomics.sqlgen.wrappers import NAME_SEPARATOR
 
-_ROWS_PER_STATEMENT, _NAMES_PER_BATCH = 1000, 2**16
+_ROWS_PER_STATEMENT, _STORED_BYTES_PER_STATEMENT = 1000, 2**20
+_NAMES_PER_BATCH = 2**16
 
 
 class BiclusterRow(NamedTuple):
@@ -51,11 +52,17 @@ class Result:
         while rows := db.query(
             """SELECT rank, array_to_string(genes, $3) AS genes,
                       array_to_string(samples, $3) AS samples
-               FROM omics_store.bicluster WHERE result = $1 AND rank > $2 ORDER BY rank LIMIT $4""",
+               FROM (SELECT *, sum(n_bytes) OVER (ORDER BY rank) - n_bytes AS bytes_before
+                     FROM (SELECT rank, genes, samples,
+                                  pg_column_size(genes) + pg_column_size(samples) AS n_bytes
+                           FROM omics_store.bicluster WHERE result = $1 AND rank > $2
+                           ORDER BY rank LIMIT $4) AS next) AS measured
+               WHERE bytes_before < $5 ORDER BY rank""",
             self.id,
             after,
             NAME_SEPARATOR,
             _ROWS_PER_STATEMENT,
+            _STORED_BYTES_PER_STATEMENT,
         ):
             for row in rows:
                 db.workers.check()
