@@ -8,7 +8,7 @@ from pathlib import Path
 TOPICS = sorted(
     module.name
     for module in pkgutil.iter_modules([str(Path(__file__).parent)])
-    if module.name not in ("__main__", "harness")
+    if module.name not in ("__main__", "harness", "memory")
 )
 
 if unknown := set(sys.argv[1:]) - set(TOPICS):

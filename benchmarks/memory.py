@@ -3,6 +3,16 @@
 from benchmarks.harness import expression_matrix, seconds
 
 
+def in_new_backend(bench, job, query, limit_mb, *, at_most):
+    """The time of a query, and what it adds to a backend that has only connected."""
+    with bench.fresh_backend() as (connection, peak_megabytes):
+        connection.execute(f"SET omics.memory_limit = '{limit_mb}MB'")
+        taken = seconds(lambda: connection.execute(query), repeat=1)
+        grown = peak_megabytes()
+    bench.record(f"{job}, in {taken:.1f} s", grown, "MB", at_most=at_most)
+    return taken
+
+
 def within_limit(bench, dataset, job, call, limit_mb):
     """What the call takes on a tiny matrix is the libraries' cost, which lies beside the limit."""
     tiny = bench.store(expression_matrix(20, 8))

@@ -6,6 +6,7 @@ from sklearn.decomposition import PCA
 
 from benchmarks.harness import expression_blocks, expression_matrix, main, seconds
 from benchmarks.loading import table_file
+from benchmarks.memory import in_new_backend
 from benchmarks.pca import export
 
 
@@ -16,16 +17,6 @@ def vertical(bench, table, genes, samples):
             FROM generate_series({samples}) AS sample, generate_series({genes}) AS gene"""
     )
     bench.sql.execute(f"VACUUM ANALYZE {table}")
-
-
-def in_new_backend(bench, job, query, limit_mb, *, at_most):
-    """The time of a query, and what it adds to a backend that has only connected."""
-    with bench.fresh_backend() as (connection, peak_megabytes):
-        connection.execute(f"SET omics.memory_limit = '{limit_mb}MB'")
-        taken = seconds(lambda: connection.execute(query), repeat=1)
-        grown = peak_megabytes()
-    bench.record(f"{job}, in {taken:.1f} s", grown, "MB", at_most=at_most)
-    return taken
 
 
 def small_limit(bench):
