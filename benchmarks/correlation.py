@@ -143,8 +143,8 @@ def paper_table_2(bench, sizes=(100, 200, 400, 600, 800, 1_000)):
 
 
 def paper_table_2_large(bench):
-    """Takes a quarter of an hour."""
-    paper_table_2(bench, (2_000, 5_000))
+    """Takes half an hour."""
+    paper_table_2(bench, (2_000, 3_000, 4_000, 5_000))
 
 
 def memory(bench):
