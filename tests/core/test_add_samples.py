@@ -90,6 +90,8 @@ def test_many_additions_give_what_storing_all_at_once_would(either_db, store, ab
                 either_db.sql(f"SELECT * FROM omics.{form}(%s)", [d.name]) for d in (dataset, whole)
             )
             pd.testing.assert_frame_equal(*stored)
+        last = dataset.to_pandas(genes=order[-1:])
+        pd.testing.assert_frame_equal(last, whole.to_pandas(genes=order[-1:]))
         for column in "n_missing", "minimum", "maximum", "looks_like":
             assert dataset.info[column] == whole.info[column]
         n_versions.append(versions_of(either_db, table))

@@ -69,7 +69,7 @@ def write_version(
         *(dataset_id, base, filler, json.dumps(recipe) if recipe else None),
     )
     writer = _Writer(db, created["id"], all_samples, distribute, inherited)
-    db.workers.feed(_summarize, _pieces(blocks, len(samples)), writer.add)
+    db.workers.feed(_summarize, _pieces(blocks, len(samples), db.memory_limit), writer.add)
     n_missing = writer.finish()
     db.execute("UPDATE omics_store.dataset SET version = $2 WHERE id = $1", dataset_id, writer.id)
     db.execute(
@@ -79,8 +79,9 @@ def write_version(
     return Version(dataset_id, len(writer.genes), len(all_samples), n_missing)
 
 
-def _pieces(blocks: Iterable[NamedBlock], n_samples: int) -> Iterator[NamedBlock]:
-    rows = max(1, _INSERT_BYTES // (8 * n_samples + 64))
+def _pieces(blocks: Iterable[NamedBlock], n_samples: int, memory: int) -> Iterator[NamedBlock]:
+    # Several are on their way at a time, each in several copies.
+    rows = max(1, min(_INSERT_BYTES, memory // 128) // (8 * n_samples + 64))
     for genes, values in blocks:
         if values.shape != (len(genes), n_samples):
             raise ValueError("a block's names and values differ in shape")
