@@ -95,9 +95,7 @@ class Dataset(
             samples = pd.Index(matrix.samples, name="sample")
             step = max(1, most_cells // matrix.n_samples)
             for part in np.split(chosen, range(step, len(chosen), step)):
-                is_whole = genes is None and len(part) == matrix.n_genes
-                values = matrix.read(None if is_whole else part)
-                yield pd.DataFrame(values, names[part], samples, copy=False)
+                yield pd.DataFrame(matrix.read(part), names[part], samples, copy=False)
 
     def to_anndata(self) -> "AnnData":
         """The matrix as samples × genes, with the annotations in `obs` and `var`."""

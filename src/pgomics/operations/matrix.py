@@ -104,7 +104,9 @@ class Matrix:
 
         Values are C-contiguous and may be read-only. A block's `start` counts within `genes`.
         """
-        return self.stored.blocks(range(self.n_genes) if genes is None else genes)
+        if genes is None or is_every(genes, self.n_genes):
+            return self.stored.blocks(range(self.n_genes))
+        return self.stored.blocks(genes)
 
     def rows(self, genes: Integers | None = None) -> Rows:
         """For passes over all genes, or over those at these positions."""

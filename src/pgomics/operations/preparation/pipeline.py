@@ -109,6 +109,9 @@ def _transforms(options: Options) -> list[str]:
 
 
 def _passes_filters(table: Table, options: Options) -> Mask:
+    if options.max_missing is None and options.min_expression is None:
+        return np.ones(len(table.genes), bool)
+
     def passing(values: Floats) -> Mask:
         passes = np.ones(len(values), bool)
         if options.max_missing is not None:
@@ -118,8 +121,6 @@ def _passes_filters(table: Table, options: Options) -> Mask:
             passes &= expressed >= options.min_expressed_samples
         return passes
 
-    if options.max_missing is None and options.min_expression is None:
-        return np.ones(len(table.genes), bool)
     passes: Mask = table.by_gene(passing)
     return passes
 
